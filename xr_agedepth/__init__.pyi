@@ -8,6 +8,8 @@ from .analysis.sites import stack_sites as stack_sites
 from .analysis.spectra import spectrum as spectrum
 from .analysis.synthesis import composite as composite
 from .analysis.synthesis import pca as pca
+from .analysis.transforms import anomaly as anomaly
+from .analysis.transforms import smooth as smooth
 from .chronology.breaks import with_hiatus as with_hiatus
 from .chronology.breaks import with_slump as with_slump
 from .chronology.core import to_scale as to_scale

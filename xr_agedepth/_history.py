@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_INHERITED = ("source", "source_format", "history")
+_INHERITED = ("source", "source_format", "history", "blanked_gaps", "samples_beyond_model")
 
 
 def provenance(attrs: Mapping[Hashable, Any], step: str, **settings: Any) -> dict[Hashable, Any]:

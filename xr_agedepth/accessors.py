@@ -68,6 +68,8 @@ class CubeAccessor(_Ensemble):
     """Methods of a cube: a DataArray with an ``iteration`` dimension."""
 
     to_scale = _Method()
+    smooth = _Method()
+    anomaly = _Method()
     calibrate = _Method()
     peak = _Method()
     onset = _Method()

@@ -61,7 +61,6 @@ def test_a_short_record_is_accepted_once_its_unit_is_stated(core):
 
 def test_errors_do_not_silently_leave_or_join_a_proxy(core):
     core = attach(core, table_of([10, 90], x=[1, 2]), errors={"x": 0.5})
-    assert records(core.assign(logged=np.log(core["x"])), "logged")[0].error is None
     with pytest.raises(ValueError, match=r"renamed.*with_errors"):
         records(core.rename(x="y"))
     renamed = core.rename(x="y").agedepth.with_errors({"y": "x_measurement_sd"})

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import dask
@@ -108,19 +109,25 @@ def test_too_little_space_is_reported_before_computing(path, monkeypatch, no_com
 
 
 def test_a_running_save_is_not_swept_away(path):
-    with atomic.replacing(path, folder=path.suffix == ".zarr", size=0) as new:
+    kind = "zarr" if path.suffix == ".zarr" else "netcdf"
+    with atomic.replacing(path, kind=kind, size=0, overwrite=False) as new:
         core_at(1).agedepth.save(path)
         core_at(2).agedepth.save(new)
     assert_holds(path, 2)
 
 
-def test_without_an_exchange_the_old_store_is_put_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(atomic, "_exchange", lambda *_: False)
-    path = tmp_path / "core.zarr"
+def test_the_old_store_is_put_back_if_the_new_one_cannot_take_its_place(tmp_path, monkeypatch):
+    path, rename = tmp_path / "core.zarr", Path.rename
     for top in (1, 2):
         core_at(top).agedepth.save(path)
-    monkeypatch.setattr(atomic, "_exchange", lambda new, _: shutil.rmtree(new))
-    with pytest.raises(FileNotFoundError):
+
+    def failing(source, target):
+        if source.name == "new.zarr":
+            raise PermissionError("in use")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", failing)
+    with pytest.raises(PermissionError):
         core_at(3).agedepth.save(path)
     assert_holds(path, 2)
     assert_alone(path)

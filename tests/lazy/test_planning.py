@@ -14,9 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import xr_agedepth as xa
 from xr_agedepth._lazy import canvas, chunks, memory
 from xr_agedepth._lazy.recompute import recompute
-from xr_agedepth.chronology import ensemble, resampling
+from xr_agedepth.chronology import resampling
 from xr_agedepth.chronology.curves import Curves
-from xr_agedepth.reductions import folding
 
 GRID = np.linspace(0, 2000, 30)
 
@@ -103,7 +102,7 @@ def test_a_selection_costs_its_share(core, made, select):
     ],
 )
 def test_blocks_do_not_pile_up_where_two_cubes_meet(core, small_blocks, combine, monkeypatch):
-    monkeypatch.setattr(folding, "GATHERED", 0)
+    monkeypatch.setattr(chunks, "KEPT", 0)
     grid, held = np.linspace(0, 2000, 400), []
 
     def count(key, result, graph, state, worker):
@@ -166,9 +165,9 @@ def test_a_huge_ensemble_is_streamed_to_the_same_results(core, source, monkeypat
     _, expected = results(core)
     for module, name, value in [
         (chunks, "GATHERED", 100),
-        (folding, "GATHERED", 100),
+        (chunks, "KEPT", 100),
         (chunks, "LARGE_BLOCK", 900),
-        (ensemble, "STREAMED_COLUMNS", 60),
+        (chunks, "STREAMED_COLUMNS", 60),
     ]:
         monkeypatch.setattr(module, name, value)
     core.to_netcdf(tmp_path / "core.nc")
@@ -183,7 +182,7 @@ def test_a_huge_ensemble_is_streamed_to_the_same_results(core, source, monkeypat
 
 def test_a_streamed_ensemble_is_never_held(monkeypatch):
     monkeypatch.setattr(chunks, "GATHERED", 100)
-    monkeypatch.setattr(folding, "GATHERED", 100)
+    monkeypatch.setattr(chunks, "KEPT", 100)
     monkeypatch.setattr(chunks, "LARGE_BLOCK", 200)
     core, held = xa.tutorial.core(iterations=1000, knots=5, proxies=1), []
     cube = core.chunk(iteration=25).agedepth.resample(GRID[:10])
@@ -240,7 +239,7 @@ def test_a_cube_that_cannot_fit_is_still_saved_and_reduced(core, monkeypatch, tm
     cube = core.agedepth.resample(GRID)
     expected = cube.values
     monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
-    leave_free(1000, monkeypatch)
+    leave_free(cube.nbytes // 2, monkeypatch)
     cube.to_netcdf(tmp_path / "plain.nc")
     for path in (
         tmp_path / "plain.nc",

@@ -11,7 +11,6 @@ import xarray as xr
 
 import xr_agedepth as xa
 from xr_agedepth._lazy import chunks
-from xr_agedepth.reductions import folding
 
 distributed = pytest.importorskip("distributed")
 
@@ -30,7 +29,7 @@ def client():
 def cube(monkeypatch):
     """A cube with errors, in several blocks, that a second pass makes anew."""
     monkeypatch.setattr(chunks, "SMALL_BLOCK", 6000)
-    monkeypatch.setattr(folding, "GATHERED", 0)
+    monkeypatch.setattr(chunks, "KEPT", 0)
     core = xa.tutorial.core(iterations=200).agedepth.with_slump(20, 25)
     return core.agedepth.resample(np.arange(0, 2000, 40))
 

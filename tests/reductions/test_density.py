@@ -7,7 +7,6 @@ from oracles import cube_of
 from scipy import stats
 
 from xr_agedepth._lazy import chunks
-from xr_agedepth.reductions import folding
 
 
 def column(x, **options):
@@ -119,7 +118,7 @@ def test_streaming_changes_nothing(periods, monkeypatch):
     cube = cube_of(np.random.default_rng(0).gamma(2, size=(500, 5, 2)))
     whole = cube.agedepth.kde(periods=periods).compute()
     monkeypatch.setattr(chunks, "GATHERED", 0)
-    monkeypatch.setattr(folding, "GATHERED", 0)
+    monkeypatch.setattr(chunks, "KEPT", 0)
     streamed = cube.chunk(iteration=90, age=2).agedepth.kde(periods=periods).compute()
     assert_allclose(streamed, whole, atol=1e-10)
     assert_allclose(streamed["value"], whole["value"])

@@ -10,7 +10,6 @@ from oracles import cube_of
 
 import xr_agedepth as xa
 from xr_agedepth._lazy import chunks
-from xr_agedepth.reductions import folding
 
 LEVELS = [0, 0.025, 0.3, 0.5, 0.975, 1]
 
@@ -45,7 +44,7 @@ def test_summary_equals_numpy(seed, iterations):
 @pytest.mark.parametrize(("iterations", "rows"), [(7, 2), (300, 64), (30_000, 4100)])
 def test_streamed_quantiles_are_exact(iterations, rows, monkeypatch):
     monkeypatch.setattr(chunks, "GATHERED", 0)
-    monkeypatch.setattr(folding, "GATHERED", 0)
+    monkeypatch.setattr(chunks, "KEPT", 0)
     x = awkward(0, iterations)
     summary = cube_of(x).chunk(iteration=rows, age=4).agedepth.summary(LEVELS, min_coverage=0)
     assert any(name.startswith("collect") for name in summary["mean"].data.dask.layers)

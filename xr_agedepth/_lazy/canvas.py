@@ -5,7 +5,6 @@ memory and takes longer than making the cube. When a `CanvasArray` is itself wha
 its bands of iterations are instead written straight into the result.
 """
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -20,40 +19,35 @@ from numpy.typing import NDArray
 from xr_agedepth._lazy.planned import PlannedArray, blocks, unique_name
 
 BAND_BYTES = 16_000_000
+Canvas = NDArray[Any] | None
 
 
-class Canvas:
-    """The result's memory. It stays in its own process: any other gets None in its place."""
-
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._shape, self._dtype = shape, dtype
-        self._lock = threading.Lock()
-        self._values: NDArray[Any] | None = None
+class _InThisProcess:
+    """A token that any other process receives as None, since it cannot share our memory."""
 
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
         return _nothing, ()
-
-    def values(self) -> NDArray[Any]:
-        with self._lock:
-            if self._values is None:
-                self._values = np.empty(self._shape, self._dtype)
-            return self._values
 
 
 def _nothing() -> None:
     return None
 
 
-def _paint(canvas: Canvas | None, rows: slice, fill: Callable[..., None], *inputs: Any) -> bool:
+def _allocate(token: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Canvas:
+    """The result's memory. A task makes it, so that a graph which is run twice has two."""
+    return None if token is None else np.empty(shape, dtype)
+
+
+def _paint(canvas: Canvas, rows: slice, fill: Callable[..., None], *inputs: Any) -> bool:
     if canvas is not None:
-        fill(*inputs, rows, canvas.values()[rows])
+        fill(*inputs, rows, canvas[rows])
     return canvas is not None
 
 
 def _view(
-    canvas: Canvas | None, painted: bool, extent: Any, make: Callable[..., Any], *inputs: Any
+    canvas: Canvas, painted: bool, extent: Any, make: Callable[..., Any], *inputs: Any
 ) -> Any:
-    return canvas.values()[extent] if canvas is not None and painted else make(*inputs)
+    return canvas[extent] if canvas is not None and painted else make(*inputs)
 
 
 def _assemble(results: Any) -> Any:
@@ -85,7 +79,9 @@ class CanvasArray(PlannedArray):
         if not self._is_as_made():
             return da.optimize(graph, keys, **kwargs)
         tasks = ensure_dict(graph, copy=True)
-        canvas, name = Canvas(self.shape, self.dtype), unique_name("paint")
+        memory, name = unique_name("canvas"), unique_name("paint")
+        tasks[memory] = Task(memory, _allocate, _InThisProcess(), self.shape, self.dtype)
+        canvas = TaskRef(memory)
         step = max(1, BAND_BYTES * len(self) // int(self.nbytes))
         bands = [(name, start) for start in range(0, len(self), step)]
         for key in bands:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Hashable, Sequence
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
@@ -18,6 +18,7 @@ from xr_agedepth._lazy.planned import (
     PlannedArray,
     as_key,
     blocks,
+    detached,
     from_tasks,
     is_planned,
     unique_name,
@@ -30,6 +31,10 @@ from xr_agedepth._types import Variable
 SMALL_BLOCK, LARGE_BLOCK = 1_000_000, 4_000_000  # values
 # The most values that one step gathers from many blocks.
 GATHERED = 16_000_000
+# The most values that are kept from one pass over an array to the next.
+KEPT = 16_000_000
+# The columns of a block that holds only some of the iterations.
+STREAMED_COLUMNS = 1024
 
 
 def block_size(shape: Sequence[int]) -> int:
@@ -56,11 +61,17 @@ def tile(shape: Sequence[int], most: int) -> Chunks:
 
 
 def lazy(array: xr.DataArray) -> da.Array:
-    """The values as a Dask array. Those in memory are not copied, and those in a file not read."""
-    if array.chunks is not None or not array.size:
-        data: da.Array = da.asarray(array.data)
-        return data
-    return PlannedArray.of(partial(_cut, array.variable), array.shape)
+    """A snapshot of the values, as a Dask array with no empty block.
+
+    Values in memory are copied, so that changing them later changes no result. Those in a file
+    are not read.
+    """
+    if array.chunks is None and array.size:
+        return PlannedArray.of(partial(_cut, array.variable.copy(deep=True)), array.shape)
+    data = detached(da.asarray(array.data))
+    if array.size and not all(map(all, data.chunks)):
+        data = data.rechunk(tuple(tuple(filter(None, sizes)) for sizes in data.chunks))
+    return data
 
 
 def read_now(small: Any) -> NDArray[Any]:
@@ -92,36 +103,42 @@ def _load(part: Variable) -> NDArray[Any]:
 
 def by_iteration(array: xr.DataArray, whole: Sequence[Hashable] = ("age",)) -> xr.DataArray:
     """Rechunk so that the dimensions in ``whole`` are one chunk, and iterations are split."""
-    data = lazy(array)
-    axis = array.get_axis_num("iteration")
+    data = in_bands(lazy(array), array.get_axis_num("iteration"), array.get_axis_num(whole))
+    return array.copy(deep=False, data=data)
+
+
+def in_bands(data: da.Array, axis: int, whole: Sequence[int]) -> da.Array:
+    """`by_iteration` for a Dask array, whose iterations lie along ``axis``."""
     replans = is_planned(data)
-    chunks = list(data.chunks)
-    for k, dim in enumerate(array.dims):
-        if dim in whole:
-            chunks[k] = (data.shape[k],)
+    chunks = [(data.shape[k],) if k in whole else sizes for k, sizes in enumerate(data.chunks)]
     if replans:
-        rest = [k for k, dim in enumerate(array.dims) if k != axis and dim not in whole]
-        room = block_size(data.shape) // prod(array.sizes[dim] for dim in whole)
+        rest = [k for k in range(data.ndim) if k != axis and k not in whole]
+        room = block_size(data.shape) // prod(data.shape[k] for k in whole)
         for k, sizes in zip(rest, tile([data.shape[k] for k in rest], room), strict=True):
             chunks[k] = sizes
     width = max(prod(max(sizes) for k, sizes in enumerate(chunks) if k != axis), 1)
     rows = block_size(data.shape) // width
 
-    def regrouped(part: da.Array) -> Any:
+    def regrouped(part: da.Array) -> da.Array:
         sizes = part.shape[axis : axis + 1] if replans else part.chunks[axis]
         pieces = tuple(piece for size in sizes for piece in split(size, rows))
-        return part.rechunk((*chunks[:axis], pieces, *chunks[axis + 1 :]))
+        return cast(da.Array, part.rechunk((*chunks[:axis], pieces, *chunks[axis + 1 :])))
 
-    already_whole = all(data.numblocks[array.get_axis_num(dim)] == 1 for dim in whole)
+    already_whole = all(data.numblocks[k] == 1 for k in whole)
     if replans or already_whole or max(data.chunks[axis]) * width <= 2 * GATHERED:
-        return array.copy(deep=False, data=regrouped(data))
+        return regrouped(data)
     # Every new block needs a piece of every old one, so Dask would hold them all. Time is traded
     # for memory: the array is made again for each band of iterations, one band after the other.
     bands: list[da.Array] = []
     for _, (band,) in blocks((split(data.shape[axis], 2 * GATHERED // width),)):
-        again = recompute(data, after=_corners(bands[-1]) if bands else None)
-        bands.append(regrouped(again[(slice(None),) * axis + (band,)]))
-    return array.copy(deep=False, data=da.concatenate(bands, axis))
+        remade = recompute(data, after=_corners(bands[-1]) if bands else None)
+        bands.append(regrouped(remade[(slice(None),) * axis + (band,)]))
+    return cast(da.Array, da.concatenate(bands, axis))
+
+
+def again(data: da.Array, after: da.Array) -> da.Array:
+    """The data for a pass that needs ``after``: kept from the last if small, else made anew."""
+    return data if data.size <= KEPT else recompute(data, after=after)
 
 
 def _corners(array: da.Array) -> da.Array:

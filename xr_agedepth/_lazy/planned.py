@@ -25,6 +25,14 @@ from xr_agedepth._lazy.inlining import JointGraph
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Ints
 
+if da.array_expr_enabled():
+    raise RuntimeError(
+        "xr_agedepth cannot run with Dask's setting 'array.query-planning' on, under which arrays "
+        "can be neither built from tasks nor stored. Turn it off before dask.array is first "
+        "imported: dask.config.set({'array.query-planning': False}), or set the environment "
+        "variable DASK_ARRAY__QUERY_PLANNING=False."
+    )
+
 Positions = range | Ints
 Index = tuple[Positions, ...]
 Chunks = tuple[tuple[int, ...], ...]
@@ -71,9 +79,18 @@ class PlannedArray(da.Array, metaclass=_CountsAsArray):
         shape = tuple(len(part) for part in parts if not isinstance(part, int))
         return PlannedArray.of(partial(_selected, self.plan, parts), shape, self._steps + 1)
 
-    def rechunk(self, chunks: Any = "auto", *args: Any, **kwargs: Any) -> Any:
+    def rechunk(
+        self,
+        chunks: Any = "auto",
+        threshold: int | None = None,
+        block_size_limit: int | None = None,
+        balance: bool = False,
+        method: Any = None,
+    ) -> Any:
         if not is_planned(self):
-            return _plain(self).rechunk(chunks, *args, **kwargs)
+            return _plain(self).rechunk(chunks, threshold, block_size_limit, balance, method)
+        if block_size_limit or balance:
+            chunks = _plain(self).rechunk(chunks, threshold, block_size_limit, balance).chunks
         if isinstance(chunks, dict):
             chunks = tuple(chunks.get(k, chunks.get(k - self.ndim)) for k in range(self.ndim))
         if isinstance(chunks, tuple | list):
@@ -89,7 +106,7 @@ class PlannedArray(da.Array, metaclass=_CountsAsArray):
     def __dask_postcompute__(self) -> Any:
         # Dask asks for this before it computes or persists. A cluster may have room that we lack.
         if not hasattr(get_scheduler(), "__self__"):
-            require_memory(self.nbytes, "The whole cube")
+            require_memory(self.nbytes, f"The whole {'cube' if is_planned(self) else 'result'}")
         return da.Array.__dask_postcompute__(self)
 
     def __array_ufunc__(self, numpy_ufunc: Any, method: Any, *inputs: Any, **kwargs: Any) -> Any:
@@ -102,6 +119,26 @@ class PlannedArray(da.Array, metaclass=_CountsAsArray):
 def is_planned(array: object) -> bool:
     # Assigning to items gives a Dask array a new name, and outdates its plan.
     return isinstance(array, PlannedArray) and getattr(array, "_made_as", None) == array.name
+
+
+def selection(array: PlannedArray, index: Index) -> PlannedArray:
+    """The part of a planned array at the given positions on every axis."""
+    plan = partial(_selected, array.plan, index)
+    return PlannedArray.of(plan, tuple(map(len, index)), array._steps + 1)
+
+
+def guarded(array: da.Array) -> da.Array:
+    """The array with no plan, but with the refusal to be computed whole where it cannot fit."""
+    return PlannedArray(array.dask, array.name, array.chunks, meta=array)
+
+
+def detached(array: da.Array) -> da.Array:
+    """An equal array that a later assignment to the items of ``array`` does not reach."""
+    if not isinstance(array, PlannedArray) or not is_planned(array):
+        return da.Array(array.dask, array.name, array.chunks, meta=array)
+    twin = PlannedArray(array.dask, array.name, array.chunks, meta=array)
+    twin.plan, twin._made_as, twin._steps = array.plan, array.name, array._steps
+    return twin
 
 
 def _orthogonal(key: Any, shape: tuple[int, ...]) -> tuple[int | Positions, ...] | None:

@@ -14,7 +14,7 @@ from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
 from xr_agedepth._lazy.chunks import lazy
-from xr_agedepth._lazy.planned import blocks, from_tasks, unique_name
+from xr_agedepth._lazy.planned import blocks, from_tasks, guarded, unique_name
 
 Sizes = Mapping[Any, int]
 # Where dimensions stand in a result. Any other stands at 0.
@@ -79,7 +79,7 @@ def _shared_chunks(
                 continue
             if sum(known := shared.get(dim, chunks)) != sum(chunks):
                 raise ValueError(f"The inputs have {sum(known)} and {sum(chunks)} along {dim!r}.")
-            shared[dim] = tuple(filter(None, min(known, chunks, key=max)))
+            shared[dim] = min(known, chunks, key=max)
     return shared
 
 
@@ -135,7 +135,7 @@ def _output(
         for label, coord in array.coords.variables.items()
         if made.keys() >= set(coord.dims)
     }
-    return xr.DataArray(from_tasks(name, tasks, chunks, dtype, calls), coords, dims)
+    return xr.DataArray(guarded(from_tasks(name, tasks, chunks, dtype, calls)), coords, dims)
 
 
 def _pick(

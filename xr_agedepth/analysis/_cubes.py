@@ -7,11 +7,10 @@ import numpy as np
 import xarray as xr
 
 from xr_agedepth._history import provenance
+from xr_agedepth._inputs.windows import Window, read_window
 from xr_agedepth._lazy.chunks import by_iteration, read_now
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.analysis._blocks import Sizes, apply
-
-Window = Sequence[float | None] | slice | None
 
 
 def sorted_cube(cube: xr.DataArray | xr.Dataset, step: str) -> xr.DataArray:
@@ -52,39 +51,15 @@ def grid_of(array: xr.DataArray) -> Floats:
     return np.array(array.coords.variables["age"], dtype=float)
 
 
-def age_tolerance(ages: Floats) -> float:
-    """How far apart two ages may be and still be one age, rounded differently."""
-    if ages.size < 2:
-        return 0.0
-    single_precision = 2e-7 * float(np.abs(ages).max())
-    step = float(np.diff(ages).min())
-    return min(max(single_precision, 1e-6 * step), 0.01 * step)
-
-
-def window_ends(window: Window) -> tuple[float, float]:
-    """The lower and upper end of a window. They may come in either order, and None is open."""
-    if window is None:
-        window = (None, None)
-    ends = (window.start, window.stop) if isinstance(window, slice) else window
-    if np.shape(np.array(ends, dtype=object)) != (2,) or any(end != end for end in ends):
-        raise ValueError(f"A window is two ages, as in (1850, 1950), not {window!r}.")
-    low, high = sorted(
-        default if end is None else float(end)
-        for end, default in zip(ends, (-np.inf, np.inf), strict=True)
-    )
-    return low, high
-
-
-def window_slice(ages: Floats, window: Window) -> slice:
+def window_slice(ages: Floats, window: Window, fewest: int = 2) -> slice:
     """The rising ``ages`` inside ``window``, whose ends are inside it."""
-    low, high = window_ends(window)
-    slack = age_tolerance(ages)
-    inside = np.flatnonzero((ages >= low - slack) & (ages <= high + slack))
-    if inside.size < 2:
+    span = read_window(window)
+    inside = np.flatnonzero(span.holds(ages))
+    if inside.size < fewest:
         raise ValueError(
-            f"The window {low:g} to {high:g} holds {inside.size} of the cube's ages, which run "
-            f"from {ages[0]:g} to {ages[-1]:g}, and at least two are needed. Give the window on "
-            f"the cube's time scale, or resample on a finer grid."
+            f"The window {span.low:g} to {span.high:g} holds {inside.size} of the cube's ages, "
+            f"which run from {ages[0]:g} to {ages[-1]:g}, and at least {fewest} are needed. Give "
+            f"the window on the cube's time scale, or resample on a finer grid."
         )
     return slice(int(inside[0]), int(inside[-1]) + 1)
 
@@ -93,11 +68,6 @@ def in_window(cube: xr.DataArray, window: Window) -> xr.DataArray:
     """The part of a sorted cube inside ``window``."""
     inside = window_slice(grid_of(cube), window)
     return cube if inside == slice(0, cube.sizes["age"]) else cube.isel(age=inside)
-
-
-def one_of(name: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def map_series(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xr_agedepth._inputs.numbers import refuse_extreme
 from xr_agedepth._types import Floats, Ints
 
 # Values that differ by less than this share of their size differ by rounding alone.
@@ -21,11 +22,8 @@ def as_rows(block: NDArray[Any]) -> Floats:
 
 
 def refuse_infinite(rows: Floats) -> None:
-    if np.isinf(rows).any():
-        raise ValueError(
-            "The record holds infinite values, as the logarithm of zero gives. "
-            "Mask them first, with cube.where(np.isfinite(cube))."
-        )
+    remedy = "Mask them first, as with cube.where(abs(cube) < 1e100); the log of zero is infinite"
+    refuse_extreme(rows, "The record", remedy)
 
 
 def unchecked_rows(block: NDArray[Any]) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from xr_agedepth._inputs.numbers import as_grid
+from xr_agedepth._inputs.windows import Window, read_window
 from xr_agedepth._lazy.chunks import LARGE_BLOCK, read_now, split
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.analysis import _cubes, red_noise
+from xr_agedepth.analysis import red_noise
 from xr_agedepth.analysis._blocks import apply, rechunked
-from xr_agedepth.analysis._cubes import Window
 from xr_agedepth.analysis.lomb_scargle import MIN_SAMPLES, periodogram
 from xr_agedepth.chronology.ensemble import HEAD
-from xr_agedepth.chronology.grids import as_grid
 from xr_agedepth.chronology.inversion import age_at
 from xr_agedepth.chronology.proxies import records
 
@@ -63,13 +63,13 @@ def core_spectrum(
     seed: int,
 ) -> Spectra:
     """Lomb-Scargle spectra. One unit of age is ``years`` forward in time."""
-    chosen = records(core, proxies)
+    chosen = records(core, proxies, errors=False)
     depths = np.unique(np.concatenate([record.depth for record in chosen]))
     _require_samples(depths.size)
     sampling = _Sampling(
         [np.searchsorted(depths, record.depth) for record in chosen],
         [record.value for record in chosen],
-        _cubes.window_ends(window),
+        read_window(window)[:2],
         years,
     )
     ages = age_at(core, depths)

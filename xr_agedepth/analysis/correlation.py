@@ -7,15 +7,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from xr_agedepth._inputs.choices import as_seed, one_of, refuse_unused
+from xr_agedepth._inputs.numbers import as_grid
+from xr_agedepth._inputs.windows import Window
 from xr_agedepth._lazy.chunks import by_iteration
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import _cubes, pairing, significance
 from xr_agedepth.analysis._blocks import apply
-from xr_agedepth.analysis._cubes import Window
 from xr_agedepth.analysis._rows import as_rows, batches
 from xr_agedepth.analysis.pairing import Reading
 from xr_agedepth.chronology.scales import SCALES, require_scale
 
+_SURROGATES = 1000
 _FIELDS = {
     "r": "correlation coefficient",
     "p": "two-sided p-value",
@@ -32,11 +35,11 @@ def correlate(
     lags: ArrayLike | None = None,
     window: Window = None,
     test: Literal["effective", "surrogates", "independent"] = "effective",
-    surrogates: int = 1000,
+    surrogates: int = _SURROGATES,
     fdr: bool = False,
     paired: bool | None = None,
     min_pairs: int = 10,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """Correlate each iteration with another record.
 
@@ -87,10 +90,13 @@ def correlate(
     >>> cube.sel(proxy="Pb").agedepth.correlate(cube.sel(proxy="clay"), lags=[-20, 0, 20]).r.shape
     (50, 3)
     """
-    _cubes.one_of("method", method, ("pearson", "spearman"))
-    _cubes.one_of("test", test, ("effective", "surrogates", "independent"))
+    one_of("method", method, ("pearson", "spearman"))
+    one_of("test", test, ("effective", "surrogates", "independent"))
     if min_pairs < 3 or not 1 <= surrogates <= 1_000_000:
         raise ValueError("min_pairs must be at least 3, and surrogates from 1 to a million.")
+    changed = test != "surrogates" and surrogates != _SURROGATES
+    refuse_unused("it is for test='surrogates'", surrogates=changed)
+    seed = as_seed(seed)
     ours = _cubes.in_window(_cubes.sorted_cube(cube, "correlate"), window)
     theirs = pairing.other_record(other, cube)
     lag = _lag_coordinate(lags, cube)
@@ -114,9 +120,7 @@ def correlate(
 
 
 def _lag_coordinate(lags: ArrayLike | None, cube: xr.DataArray) -> xr.DataArray:
-    values = np.asarray(0.0 if lags is None else lags, dtype=float)
-    if values.ndim > 1 or not values.size or not np.isfinite(values).all():
-        raise ValueError("lags must be a finite number or a list of them.")
+    values = np.zeros(()) if lags is None else as_grid(lags, "lags").reshape(np.shape(lags))
     attrs = {"long_name": "time by which the other record follows"}
     if values.any():
         attrs["units"] = SCALES[require_scale(cube["age"], "A lag")].units

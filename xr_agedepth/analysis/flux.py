@@ -1,5 +1,6 @@
 """Fluxes: how much of something reached a unit of area each year."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from dask.task_spec import Task
 from numpy.typing import ArrayLike
 
 from xr_agedepth._history import provenance
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._lazy.inlining import JointGraph
 from xr_agedepth._lazy.planned import (
     Chunks,
@@ -23,8 +25,8 @@ from xr_agedepth._lazy.planned import (
     unique_name,
 )
 from xr_agedepth._types import Bools, Floats
-from xr_agedepth.analysis._cubes import one_of
 from xr_agedepth.analysis.flux_units import Density, flux_units, parse_density, per_volume
+from xr_agedepth.chronology import gaps
 from xr_agedepth.chronology.core import ages_of
 from xr_agedepth.chronology.depths import parse_depth_units
 from xr_agedepth.chronology.inversion import accumulation_rate
@@ -46,7 +48,7 @@ def flux(
     method: Literal["linear", "nearest"] = "linear",
     max_gap: float | None = None,
     noise: bool = True,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.DataArray:
     """Concentration times dry density times accumulation rate, within each iteration.
 
@@ -110,6 +112,9 @@ def flux(
     plan = partial(_product, plans, np.where(by_mass, constant, 1.0) * factors, by_mass)
     result = cube.copy(deep=False, data=PlannedArray.of(plan, cube.shape)).rename("flux")
     result.attrs = {"long_name": "flux", **provenance(cube.attrs, "flux", density=density)}
+    if dry is not None and "blanked_gaps" in dry.attrs:
+        both = (json.loads(x.attrs.get("blanked_gaps", "{}")) for x in (cube, dry))
+        result.attrs.update(gaps.report(next(both) | next(both), {}))
     return result.assign_coords(proxy_units=("proxy", list(units), cube["proxy_units"].attrs))
 
 
@@ -143,7 +148,7 @@ def _density_unit(core: xr.Dataset, density: str | float | None, stated: str | N
         return Density("g", "cm")
     values: Floats
     if isinstance(density, str):
-        (record,) = records(core, density)
+        (record,) = records(core, density, errors=False)
         values, stated = record.value, stated or record.units
     else:
         values = np.array([density], dtype=float)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xr_agedepth._inputs.numbers import as_floats
+from xr_agedepth._inputs.series import read_series
+from xr_agedepth._inputs.windows import age_tolerance
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.analysis import _cubes
 from xr_agedepth.chronology.resampling import resample
-from xr_agedepth.chronology.scales import age_attrs, convert, parse_scale, scale_of
 
 
 class Reading(NamedTuple):
@@ -30,28 +31,12 @@ class Reading(NamedTuple):
 
 def other_record(other: Any, cube: xr.DataArray) -> xr.DataArray:
     """Any form of the second record as a DataArray on ``age``, on the scale of ``cube``."""
-    record = _as_array(other, cube)
-    if "age" not in record.dims:
-        if record.ndim != 1 or record.dims == ("iteration",):
-            raise ValueError(f"The other record needs an 'age' dimension; it has {record.dims}.")
-        record = record.rename({record.dims[0]: "age"})
-    if not record.size or record.dtype.kind not in "fiub":
-        raise ValueError("The other record must hold numbers, and at least one.")
-    record = _cubes.sorted_by_age(record, "correlate")
-    own = _cubes.grid_of(record)
-    ages = rescaled(own, scale_of(record["age"]), scale_of(cube["age"]))
-    if not np.array_equal(ages, own):
-        record = _cubes.sorted_by_age(record.assign_coords(age=ages), "correlate")
+    record = read_series(_as_series(other, cube), cube["age"], "The other record")
     return _with_own_dimensions(record, cube)
 
 
-def rescaled(ages: Floats, source: str | None, target: str | None) -> Floats:
-    """Ages converted if both scales are known, and otherwise as they are."""
-    return convert(ages, source, target) if source and target else ages
-
-
-def _as_array(other: Any, cube: xr.DataArray) -> xr.DataArray:
-    if isinstance(other, xr.DataArray):
+def _as_series(other: Any, cube: xr.DataArray) -> Any:
+    if isinstance(other, xr.DataArray | pd.Series | pd.DataFrame):
         return other
     if isinstance(other, str):
         names = cube["proxy"].to_numpy().tolist() if "proxy" in cube.dims else []
@@ -65,18 +50,14 @@ def _as_array(other: Any, cube: xr.DataArray) -> xr.DataArray:
         if "depth" not in other.dims:
             raise ValueError("The other Dataset is not a core. Pass one of its variables.")
         return resample(other, cube["age"])
-    if isinstance(other, pd.DataFrame) and other.shape[1] == 1:
-        other = other.iloc[:, 0]
-    if isinstance(other, pd.Series):
-        ages = ("age", other.index.to_numpy(), age_attrs(parse_scale(other.index.name)))
-        values = other.to_numpy(dtype=float, na_value=np.nan)
-        return xr.DataArray(values, {"age": ages}, ("age",), name=other.name)
     if np.shape(other) != (cube.sizes["age"],):
         raise ValueError(
             "The other record must be a DataArray on 'age', a Series indexed by age, a proxy's "
             "name, a core, or one value for each of the cube's ages."
         )
-    return xr.DataArray(np.asarray(other), {"age": cube["age"].variable}, ("age",))
+    return xr.DataArray(
+        as_floats(other, "The other record"), {"age": cube["age"].variable}, ("age",)
+    )
 
 
 def _with_own_dimensions(record: xr.DataArray, cube: xr.DataArray) -> xr.DataArray:
@@ -156,7 +137,7 @@ def _step_within(ages: Floats, span: Floats) -> float:
 
 def _read_at(ages: Floats, grid: Floats) -> tuple[Reading, Reading]:
     """The ``ages`` at which a record on ``grid`` can be read, and how to read it there."""
-    slack = _cubes.age_tolerance(grid)
+    slack = age_tolerance(grid)
     index = np.clip(np.searchsorted(grid, ages + slack, side="right") - 1, 0, grid.size - 1)
     offset = ages - grid[index]
     exact = np.abs(offset) <= slack

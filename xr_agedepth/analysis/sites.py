@@ -10,13 +10,14 @@ import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
 from xr_agedepth._history import provenance
+from xr_agedepth._inputs.choices import as_seed, whole_number
+from xr_agedepth._inputs.series import read_ages, stated_scale
 from xr_agedepth._lazy.planned import PlannedArray
 from xr_agedepth._types import Floats
-from xr_agedepth.analysis.pairing import rescaled
 from xr_agedepth.analysis.site_graph import drawn, stacked
-from xr_agedepth.chronology import scales
+from xr_agedepth.chronology import gaps, scales
 from xr_agedepth.chronology.core import ages_of, iteration_numbers
-from xr_agedepth.chronology.grids import as_grid, round_grid
+from xr_agedepth.chronology.grids import round_grid
 from xr_agedepth.chronology.proxies import Record, proxy_names, records
 from xr_agedepth.chronology.resampling import (
     MOST_DEFAULT_AGES,
@@ -38,7 +39,7 @@ def stack_sites(
     method: Method = "linear",
     max_gap: float | None = None,
     noise: bool = True,
-    seed: int = 0,
+    seed: int | None = 0,
     dtype: DTypeLike = float,
 ) -> xr.DataArray:
     """Resample many cores on one grid, stacked along ``site``.
@@ -83,30 +84,31 @@ def stack_sites(
     if not isinstance(cores, Mapping) or not cores:
         raise ValueError("stack_sites needs a mapping from the names of sites to their cores.")
     own_scales, counts = _survey(cores)
-    stated = scales.scale_of(age) if isinstance(age, xr.DataArray) else None
-    scale = _common_scale(own_scales, scales.named_scale(scale) if scale else stated)
-    count = max(counts) if iterations is None else int(iterations)
-    if count < 1:
-        raise ValueError(f"iterations must be at least 1, not {iterations}.")
+    scale = _common_scale(own_scales, scales.named_scale(scale) if scale else stated_scale(age))
+    count = max(counts) if iterations is None else whole_number("iterations", iterations, 1)
+    seed = as_seed(seed)
     shared = _shared_names(cores, proxies)
     chosen = {}
     for name, core in cores.items():
         with _at_site(name):
-            chosen[name] = _records_at(name, core, proxies, shared)
+            chosen[name] = _records_at(name, core, proxies, shared, noise)
     if age is None:
         grid = _spanning_grid(cores, chosen, own_scales, scale)
     else:
-        grid = rescaled(as_grid(age, "age"), stated, scale)
+        grid = read_ages(age, scale)
 
     options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
-    plans = []
+    plans, blanked, beyond = [], {}, {}
     for name, core in cores.items():
-        ages = rescaled(grid, scale, own_scales[name])
+        ages = _rescaled(grid, scale, own_scales[name])
         mixed = drawn(core, name, count, seed)
         cube = resample_records(
             mixed, chosen[name], ages, dtype=dtype, must_overlap=False, **options
         )
         plans.append(cube.data.plan)
+        if found := gaps.blanked(core, chosen[name], max_gap):
+            blanked[str(name)] = found
+        beyond |= {f"{p} at {name}": n for p, n in gaps.beyond_model(core, chosen[name]).items()}
     coords = {
         "iteration": iteration_numbers(count),
         "age": xr.Variable("age", grid, scales.age_attrs(scale)),
@@ -116,6 +118,7 @@ def stack_sites(
     shape = tuple(coord.size for coord in coords.values())
     data = PlannedArray.of(partial(stacked, plans, np.dtype(dtype)), shape)
     attrs = provenance({}, "stack_sites", sites=len(cores), iterations=count, **options)
+    attrs.update(gaps.report(blanked, beyond))
     labels = _labels(list(chosen.values()), bool(shared))
     return xr.DataArray(data, coords | labels, tuple(coords), "proxies", attrs)
 
@@ -169,18 +172,22 @@ def _shared_names(cores: Mapping[Any, xr.Dataset], proxies: Choice) -> list[str]
     return list(dict.fromkeys(proxies))
 
 
-def _records_at(site: Any, core: xr.Dataset, proxies: Choice, shared: list[str]) -> list[Record]:
+def _records_at(
+    site: Any, core: xr.Dataset, proxies: Choice, shared: list[str], errors: bool
+) -> list[Record]:
     if shared:
         own, nothing = {str(name) for name in proxy_names(core)}, np.zeros(0)
         return [
-            records(core, name)[0] if name in own else Record(name, "", nothing, nothing, None)
+            records(core, name, errors=errors)[0]
+            if name in own
+            else Record(name, "", nothing, nothing, None)
             for name in shared
         ]
     if not isinstance(proxies, Mapping):
-        return records(core, proxies)
+        return records(core, proxies, errors=errors)
     if not isinstance(proxies.get(site), str):
         raise KeyError("proxies must give the name of one proxy for this site.")
-    return records(core, proxies[site])
+    return records(core, proxies[site], errors=errors)
 
 
 def _spanning_grid(
@@ -192,7 +199,7 @@ def _spanning_grid(
     grids = []
     for name, core in cores.items():
         with _at_site(name):
-            grids.append(rescaled(default_grid(core, chosen[name]), own_scales[name], scale))
+            grids.append(_rescaled(default_grid(core, chosen[name]), own_scales[name], scale))
     low, high = min(grid.min() for grid in grids), max(grid.max() for grid in grids)
     step = float(np.median([abs(grid[1] - grid[0]) for grid in grids]))
     return round_grid(low, high, max(step, 2.5 * (high - low) / (MOST_DEFAULT_AGES - 1)))
@@ -209,3 +216,8 @@ def _labels(chosen: list[list[Record]], several: bool) -> dict[str, Any]:
         return {"proxy_units": units}
     names = xr.Variable("site", [own[0].name for own in chosen], {"long_name": "proxy at the site"})
     return {"proxy_units": units.isel(proxy=0), "site_proxy": names}
+
+
+def _rescaled(ages: Floats, source: str | None, target: str | None) -> Floats:
+    """Ages converted if both scales are known, and otherwise as they are."""
+    return scales.convert(ages, source, target) if source and target else ages

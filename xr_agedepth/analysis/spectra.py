@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.choices import as_seed, check_share, refuse_unused
+from xr_agedepth._inputs.windows import Window
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.analysis import _cubes, red_noise
 from xr_agedepth.analysis._blocks import apply
-from xr_agedepth.analysis._cubes import Window
 from xr_agedepth.analysis.core_spectra import Spectra, core_spectrum
 from xr_agedepth.analysis.multitaper import multitaper, shortest_stretch, tapers
 from xr_agedepth.chronology.core import ages_of
@@ -17,6 +18,7 @@ from xr_agedepth.chronology.scales import SCALES, scale_of
 
 # Red noise is fitted to the first iterations, so that later ones need not be held in memory.
 _FITTED_ITERATIONS = 1000
+_OVERSAMPLE, _TIME_BANDWIDTH = 4, 2.0
 
 
 def spectrum(
@@ -27,9 +29,9 @@ def spectrum(
     confidence: float = 0.95,
     proxies: str | list[str] | None = None,
     frequencies: ArrayLike | None = None,
-    oversample: int = 4,
-    time_bandwidth: float = 2.0,
-    seed: int = 0,
+    oversample: int = _OVERSAMPLE,
+    time_bandwidth: float = _TIME_BANDWIDTH,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """The power spectrum of each iteration, and the level that red noise would reach.
 
@@ -75,9 +77,13 @@ def spectrum(
     >>> xa.tutorial.core(iterations=20).agedepth.spectrum()["power"].dims
     ('iteration', 'frequency', 'proxy')
     """
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence is a probability such as 0.95, not {confidence!r}.")
+    check_share("confidence", confidence, ends=False)
+    seed, oversampled = as_seed(seed), oversample != _OVERSAMPLE
     if isinstance(record, xr.Dataset) and "depth" in record.dims:
+        refuse_unused("it is for a cube", time_bandwidth=time_bandwidth != _TIME_BANDWIDTH)
+        refuse_unused(
+            "frequencies= is the grid", oversample=oversampled and frequencies is not None
+        )
         ages = ages_of(record)
         found = core_spectrum(
             record,
@@ -92,11 +98,13 @@ def spectrum(
         )
         used: dict[str, Any] = {"method": "lomb-scargle", "seed": seed}
     else:
-        if proxies is not None or frequencies is not None:
-            raise ValueError(
-                "proxies= and frequencies= are for a core. Select from a cube, or from its "
-                "spectrum, with .sel()."
-            )
+        refuse_unused(
+            "such options are for a core. Select from a cube, or from its spectrum, with .sel()",
+            proxies=proxies is not None,
+            frequencies=frequencies is not None,
+            oversample=oversampled,
+            seed=seed != 0,
+        )
         cube = _cubes.in_window(_cubes.sorted_cube(record, "spectrum"), window)
         ages = cube["age"]
         found = _of_cube(cube, bool(detrend), confidence, time_bandwidth)

@@ -9,12 +9,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.windows import Window
 from xr_agedepth._lazy.chunks import GATHERED, block_size, by_iteration, lazy, tile
 from xr_agedepth._lazy.planned import is_planned
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import _cubes, compositing
 from xr_agedepth.analysis._blocks import apply, rechunked
-from xr_agedepth.analysis._cubes import Window
 from xr_agedepth.analysis.modes import principal_components, reference_loadings, turned
 
 # Signs are aligned with the first iterations, so that later ones need not be held in memory.

@@ -13,11 +13,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._lazy.chunks import by_iteration, read_now
 from xr_agedepth._types import Bools, Floats
-from xr_agedepth.chronology.core import ages_of, in_depth_order, with_step
-from xr_agedepth.chronology.grids import as_grid
+from xr_agedepth.chronology.core import ages_of, depth_sign, in_depth_order, with_step
 from xr_agedepth.chronology.knots import level_slump, split_section
+from xr_agedepth.chronology.scales import scale_of
 
 
 class Breaks(NamedTuple):
@@ -82,8 +84,7 @@ def with_hiatus(
     >>> core.agedepth.with_hiatus(15).agedepth.depth_at([150, 600, 1200]).values
     array([[15., nan, 20.]])
     """
-    if side not in (None, "above", "below"):
-        raise ValueError(f"side must be 'above' or 'below', not {side!r}.")
+    one_of("side", side, ("above", "below", None))
     for at in np.sort(as_grid(depth, "The hiatus depth")):
         hiatuses, slumps = breaks_of(core)
         if at in hiatuses:
@@ -122,6 +123,7 @@ def _split(core: xr.Dataset, at: float, added: list[float], side: str | None) ->
         at=float(breaks.slump_free(np.array([at]))[0]),
         side=side,
         gap=len(added) == 2,
+        sign=depth_sign(scale_of(core["age"])),
     )
     # Of a repeated depth, the last knot becomes the lower side, and keeps what was measured on it.
     old = knots.copy()

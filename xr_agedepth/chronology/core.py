@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from xr_agedepth._history import provenance
+from xr_agedepth._inputs.numbers import refuse_extreme
 from xr_agedepth._lazy.chunks import lazy
 from xr_agedepth._types import Variable
 from xr_agedepth.chronology import scales
@@ -61,6 +62,7 @@ def in_depth_order(core: xr.Dataset) -> xr.Dataset:
         raise TypeError(f"Ages and depths must be numbers, not {age.dtype} and {depths.dtype}.")
     if not np.isfinite(depths).all():
         raise ValueError("The core's depths hold NaN or infinite values. Remove those depths.")
+    refuse_extreme(depths, "The core's depth", "Remove that depth")
     if not age.size or depths.min() == depths.max():
         raise ValueError(
             f"A core needs at least one iteration and two depths; this one has {dict(age.sizes)}."
@@ -74,6 +76,11 @@ def ages_of(core: xr.Dataset) -> xr.DataArray:
     """The core's ages as (iteration, depth), with depth rising."""
     ages = in_depth_order(core)["age"]
     return ages if ages.dims[0] == "iteration" else ages.transpose()
+
+
+def depth_sign(scale: str | None) -> float:
+    """1 if ages on ``scale`` rise with depth, -1 if they fall, and 0 with no scale."""
+    return -float(scales.SCALES[scale].forward) if scale else 0.0
 
 
 def with_step(core: Labelled, step: str, **settings: Any) -> Labelled:
@@ -106,13 +113,25 @@ def to_scale(core: Labelled, scale: str) -> Labelled:
     if "age" not in variables:
         raise ValueError("There is no 'age' here to convert. Call to_scale on the core.")
     source = scales.require_scale(core["age"], "to_scale")
-    result = core.copy()
-    # Every dated variable moves with the ages, such as the true ages of a simulated core.
+    return with_step(rescaled(core, source, target), "to_scale", scale=target)
+
+
+def rescaled(result: Labelled, source: str, target: str) -> Labelled:
+    """The object with every age in it, of which some are on ``source``, moved to ``target``.
+
+    That includes the true ages of a simulated core, and the settings of a result.
+    """
+    variables = result.variables if isinstance(result, xr.Dataset) else result.coords.variables
+    moved = result.copy(deep=False)
     for name in [n for n, v in variables.items() if n == "age" or "scale" in v.attrs]:
-        old = core[name]
-        if name == "age" or scales.scale_of(old) == source:
-            result[name] = _converted(old, source, target)
-    return with_step(result, "to_scale", scale=target)
+        if name == "age" or scales.scale_of(result[name]) == source:
+            moved[name] = _converted(result[name], source, target)
+    for name in {"window", "reference"} & set(result.attrs):
+        if np.shape(ends := result.attrs[name]) == (2,):
+            moved.attrs[name] = np.sort(scales.convert(np.asarray(ends), source, target))
+    if result.attrs.get("agedepth_kind") == "onset" and "sustained" in result.attrs:
+        moved.attrs["sustained"] *= scales.SCALES[source].years / scales.SCALES[target].years
+    return moved
 
 
 def _converted(ages: xr.DataArray, source: str, target: str) -> Variable:

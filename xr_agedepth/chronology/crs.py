@@ -1,12 +1,13 @@
 """The constant-rate-of-supply model of 210Pb dating (Appleby and Oldfield 1978)."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.choices import as_seed, whole_number
+from xr_agedepth._inputs.numbers import as_measurements
 from xr_agedepth._lazy.chunks import by_iteration
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Bools, Floats
@@ -32,7 +33,7 @@ def crs(
     half_life: float = 22.3,
     depth_units: str | None = None,
     iterations: int = 1000,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """Date a 210Pb profile with the constant-rate-of-supply model, with Monte Carlo errors.
 
@@ -84,8 +85,7 @@ def crs(
     >>> round(float(core["age"].sel(depth=10).mean()))
     40
     """
-    if not isinstance(iterations, Integral) or iterations < 1:
-        raise ValueError(f"iterations must be a whole number above zero, not {iterations!r}.")
+    iterations, seed = whole_number("iterations", iterations, 1), as_seed(seed)
     if not (half_life > 0 and supported_error >= 0 and (inventory_below or 0) >= 0):
         raise ValueError("half_life, supported_error and inventory_below cannot be negative.")
     depth_units = depth_units or getattr(depth, "attrs", {}).get("units")
@@ -120,14 +120,14 @@ def crs(
 
 def _columns(depth: ArrayLike, **others: ArrayLike) -> list[Floats]:
     """Depth and the other columns, of one length and in order of depth."""
-    depths = np.asarray(depth, dtype=float)
+    depths = as_measurements(depth, "depth")
     if depths.ndim != 1 or depths.size < 3 or not (np.isfinite(depths) & (depths >= 0)).all():
         raise ValueError("depth must hold at least three finite depths, none of them negative.")
     if np.unique(depths).size < depths.size:
         raise ValueError("Some depths are repeated. Average the samples at each depth first.")
     columns = [depths]
     for name, column in others.items():
-        values = np.asarray(column, dtype=float)
+        values = as_measurements(column, name)
         if values.shape not in ((), depths.shape):
             raise ValueError(f"{name} has {values.size} values, but depth has {depths.size}.")
         columns.append(np.broadcast_to(values, depths.shape))

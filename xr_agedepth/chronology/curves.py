@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from xr_agedepth._inputs.numbers import refuse_extreme
 from xr_agedepth._types import Bools, Floats, Ints
 from xr_agedepth.chronology import kernels, scales
+from xr_agedepth.chronology.knots import overall_change
 
 _CACHED = 32_768
 
@@ -29,20 +31,14 @@ def settled(frame: Frame, head: NDArray[Any]) -> Frame:
     steps = np.diff(head.astype(float), axis=1)
     repeated = np.diff(frame.knots) == 0
     jumps = repeated & (np.abs(steps) > 0).any(axis=0)
-    sign = frame.sign
-    if not sign:
-        known = ~np.isnan(head)
-        first, last = known.argmax(axis=1), -1 - known[:, ::-1].argmax(axis=1)
-        rows = np.arange(len(head))
-        sign = -1.0 if np.nansum(np.sign(1.0 * head[rows, last] - head[rows, first])) < 0 else 1.0
+    sign = frame.sign or (-1.0 if np.nansum(np.sign(overall_change(head))) < 0 else 1.0)
     return frame._replace(gaps=frame.gaps | jumps, sign=sign)
 
 
 def checked(block: NDArray[Any], frame: Frame) -> Floats:
     """Ages as floats, with the younger first wherever a depth is repeated."""
     ages = np.require(block, float, ["C", "W"])
-    if np.isinf(ages).any():
-        raise ValueError("The ensemble holds infinite ages. Use NaN where a curve has no age.")
+    refuse_extreme(ages, "The ensemble", "Use NaN where a curve has no age")
     repeated = np.unique(frame.knots[1:][np.diff(frame.knots) == 0])
     ages = ages.copy() if repeated.size else ages
     for depth in repeated:
@@ -59,6 +55,7 @@ class Curves(NamedTuple):
     knots: Floats
     keys: kernels.Keys  # For each iteration's measurement errors.
     frame: Frame
+    span: tuple[float, float]  # The block's lowest and highest age.
 
     def rows(self, rows: slice) -> "Curves":
         return self._replace(times=self.times[rows], slopes=self.slopes[rows], keys=self.keys[rows])
@@ -78,14 +75,8 @@ class Curves(NamedTuple):
             yield rows, found[: len(times) * count].reshape(-1, count)
 
 
-def prepared(
-    block: NDArray[Any], frame: Frame, labels: Ints, wanted: Floats | None, slack: float
-) -> Curves:
-    """Check a block of ages and prepare it.
-
-    It is an error if none of the sorted ages ``wanted`` comes within ``slack`` times the block's
-    span of its ages.
-    """
+def prepared(block: NDArray[Any], frame: Frame, labels: Ints) -> Curves:
+    """Check a block of ages and prepare it."""
     ages = checked(block, frame)
     times, slopes, ends = np.empty(ages.shape), np.empty(ages.shape), np.empty((len(ages), 2))
     gaps = np.concatenate([[True], frame.gaps | (np.diff(frame.knots) == 0)])
@@ -94,9 +85,8 @@ def prepared(
     if turned >= 0:
         raise ValueError(_reversal(ages[turned], labels[turned], frame))
     ends *= frame.sign
-    if wanted is not None and not np.isnan(ends).all():
-        _check_overlap(wanted, np.nanmin(ends), np.nanmax(ends), slack, frame.scale)
-    return Curves(times, slopes, knots, _keys(labels, ends, frame.scale), frame)
+    span = float(np.fmin.reduce(ends, axis=None)), float(np.fmax.reduce(ends, axis=None))
+    return Curves(times, slopes, knots, _keys(labels, ends, frame.scale), frame, span)
 
 
 def apart(frame: Frame) -> Floats:
@@ -114,7 +104,9 @@ def _keys(labels: Ints, ends: Floats, scale: str | None) -> kernels.Keys:
     rounded up from a fraction that no file's decimals hit.
     """
     years = np.nan_to_num(scales.convert(ends, scale, "BP") if scale else ends)
-    parts = np.column_stack([labels, np.floor(years * 1000 + 1 / np.pi).astype(np.int64)])
+    parts = np.column_stack(
+        [labels, np.floor(years.clip(-1e15, 1e15) * 1000 + 1 / np.pi).astype(np.int64)]
+    )
     keys = np.empty(len(ends), np.uint64)
     kernels.row_keys(parts.astype(np.uint64), keys)
     return keys
@@ -134,15 +126,15 @@ def _reversal(ages: Floats, label: int, frame: Frame) -> str:
     return message
 
 
-def _check_overlap(
-    wanted: Floats, low: float, high: float, slack: float, scale: str | None
-) -> None:
-    margin = slack * (high - low)
-    if wanted[-1] < low - margin or wanted[0] > high + margin:
+def check_overlap(wanted: Floats, curves: Curves, *, complete: bool) -> None:
+    """Refuse ages that all miss the curves, or that are far from them if there are others."""
+    (low, high), scale = curves.span, curves.frame.scale
+    margin = 0.0 if complete else high - low
+    if wanted.max() < low - margin or wanted.min() > high + margin:
         raise ValueError(
-            f"The ages asked for, {wanted[0]:g} to {wanted[-1]:g}, lie outside the core, which "
-            f"spans {low:g} to {high:g} {scale or '(no scale)'}. Give ages on the core's scale, or "
-            f"change that with .agedepth.to_scale()."
+            f"The ages asked for, {wanted.min():g} to {wanted.max():g}, lie outside the core, "
+            f"which spans {low:g} to {high:g} {scale or '(no scale)'}. Give ages on the core's "
+            f"scale, or change that with .agedepth.to_scale()."
         )
 
 

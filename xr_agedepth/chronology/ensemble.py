@@ -31,12 +31,11 @@ from xr_agedepth._lazy.planned import (
 from xr_agedepth._lazy.recompute import recompute
 from xr_agedepth._types import Floats, Ints, Variable
 from xr_agedepth.chronology.breaks import breaks_of
-from xr_agedepth.chronology.core import ages_of, iteration_numbers
+from xr_agedepth.chronology.core import ages_of, depth_sign, iteration_numbers
 from xr_agedepth.chronology.curves import Frame, settled
-from xr_agedepth.chronology.scales import SCALES, scale_of
+from xr_agedepth.chronology.scales import scale_of
 
 HEAD = 256  # The iterations that stand for all, where something must be learnt from the ages.
-STREAMED_COLUMNS = 1024
 _FEWEST_AGES = 8
 
 
@@ -46,8 +45,11 @@ class Job(Protocol):
     def setup(self, frame: Frame) -> Any:
         """What all blocks share."""
 
-    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints, whole: bool) -> Any:
-        """What the blocks of some iterations share; ``whole`` says if they are all there are."""
+    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints) -> Any:
+        """What the blocks of some iterations share."""
+
+    def check(self, curves: Any, complete: bool) -> None:
+        """Refuse the job, given all the prepared curves or, if not ``complete``, the first."""
 
     @staticmethod
     def fill(shared: Any, curves: Any, columns: Index, rows: slice, out: NDArray[Any]) -> None:
@@ -67,9 +69,10 @@ class Ensemble:
         ages = ages_of(core)
         knots: Floats = ages.coords.variables["depth"].to_numpy().astype(float)
         breaks, scale = breaks_of(ages), scale_of(ages)
-        sign = -float(SCALES[scale].forward) if scale else 0.0
         depths = breaks.slump_free(knots) if slump_free else knots
-        return cls(ages, sizes.lazy(ages), Frame(depths, breaks.gaps(knots), scale, sign))
+        return cls(
+            ages, sizes.lazy(ages), Frame(depths, breaks.gaps(knots), scale, depth_sign(scale))
+        )
 
     def iteration_coords(self) -> dict[Any, Variable]:
         """The core's coordinates that results keep. Iterations with no labels are numbered."""
@@ -110,27 +113,34 @@ class _JobPlan:
 
     The parts share their preparation. Their blocks so become ready together, and Dask does not
     make all of one part's before those of another that it is to be combined with.
+
+    Every part waits for one check of the ensemble, and so raises the same errors for any chunks
+    and any selection. Only the first iterations stand for an ensemble that is streamed.
     """
 
     def __init__(self, ensemble: Ensemble, job: Job, label: str, dtype: np.dtype[Any]) -> None:
         self._ages, self._labels = ensemble.data, ensemble.labels()
         self._job, self._label, self._dtype = job, label, dtype
         self._frame, self._inputs = ensemble.settled_frame()
-        self._setup = self._objects("setup", [(job.setup, self._frame)])
-        self._kept: dict[Any, da.Array] = {}
+        complete = self._ages.size <= sizes.GATHERED
+        first = self._ages.rechunk(-1) if complete else ensemble.head()
+        checked = self._curves(first, range(len(first)))
+        call = (_checked_setup, job, self._frame, TaskRef((checked.name, 0)), complete)
+        self._setup = self._objects("setup", [call], checked)
+        self._kept: dict[Any, da.Array] = {(range(len(first)), (len(first),)): checked}
 
     def _objects(self, label: str, calls: list[tuple[Any, ...]], *inputs: da.Array) -> da.Array:
         name = unique_name(label)
         tasks = {(name, i): Task((name, i), *call) for i, call in enumerate(calls)}
         return from_tasks(name, tasks, ((1,) * len(calls),), object, *self._inputs, *inputs)
 
-    def _curves(self, ages: da.Array, rows: Positions) -> da.Array:
-        labels, whole = self._labels[as_key(rows)], ages.chunks[0] == (len(self._ages),)
+    def _curves(self, ages: da.Array, rows: Positions, *after: da.Array) -> da.Array:
+        labels, waits = self._labels[as_key(rows)], [TaskRef((x.name, 0)) for x in after]
         calls = [
-            (self._job.prepare, TaskRef((ages.name, i, 0)), self._frame, labels[band], whole)
+            (_prepare, self._job, TaskRef((ages.name, i, 0)), self._frame, labels[band], *waits)
             for (i,), (band,) in blocks(ages.chunks[:1])
         ]
-        return self._objects("curves", calls, ages)
+        return self._objects("curves", calls, ages, *after)
 
     def __call__(self, index: Index, chunks: Chunks | None) -> da.Array:
         rows = index[0]
@@ -146,7 +156,7 @@ class _JobPlan:
         else:
             key = (rows if isinstance(rows, range) else rows.tobytes(), chunks[0])
             if key not in self._kept:
-                self._kept[key] = self._curves(ages.rechunk((chunks[0], -1)), rows)
+                self._kept[key] = self._curves(ages.rechunk((chunks[0], -1)), rows, self._setup)
             inputs, curves = [self._kept[key]], [self._kept[key]] * len(groups)
 
         name, tasks = unique_name(self._label), {}
@@ -163,13 +173,22 @@ class _JobPlan:
         return CanvasArray.around(array, whole)
 
 
+def _prepare(job: Job, block: NDArray[Any], frame: Frame, labels: Ints, *_awaited: Any) -> Any:
+    return job.prepare(block, frame, labels)
+
+
+def _checked_setup(job: Job, frame: Frame, curves: Any, complete: bool) -> Any:
+    job.check(curves, complete)
+    return job.setup(frame)
+
+
 def _chunks(ages: da.Array, shape: tuple[int, ...]) -> Chunks:
     if ages.size <= sizes.GATHERED and shape[0] <= sizes.LARGE_BLOCK:
         # Each block searches every curve, so proxies are split before a block gets too few ages.
         room = sizes.block_size(shape) // shape[0]
         proxies = sizes.tile(shape[2:], room // min(shape[1], _FEWEST_AGES))
         return ((shape[0],), sizes.split(shape[1], room // prod(c[0] for c in proxies)), *proxies)
-    columns = sizes.tile(shape[1:], STREAMED_COLUMNS)
+    columns = sizes.tile(shape[1:], sizes.STREAMED_COLUMNS)
     most = sizes.LARGE_BLOCK // max(prod(c[0] for c in columns), 2 * ages.shape[1])
     if is_planned(ages) or max(ages.chunks[0]) < most / 2:
         return (sizes.split(shape[0], most), *columns)

@@ -1,24 +1,9 @@
 """One-dimensional grids of ages, depths and values."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.windows import Span
 from xr_agedepth._types import Floats
-
-
-def as_grid(values: ArrayLike, what: str) -> Floats:
-    """A number or a list of numbers from the user, as a new one-dimensional array."""
-    given = np.atleast_1d(np.asarray(values))
-    if given.dtype.kind not in "iufO":
-        raise TypeError(f"{what} must be numbers, not {given.dtype}.")
-    grid = given.astype(float)
-    if grid.ndim != 1 or not grid.size:
-        raise ValueError(
-            f"{what} must be a number or a list of numbers; its shape is {grid.shape}."
-        )
-    if not np.isfinite(grid).all():
-        raise ValueError(f"{what} holds NaN or infinite values. Remove them.")
-    return grid
 
 
 def cell_edges(points: Floats) -> Floats:
@@ -37,3 +22,22 @@ def round_grid(low: float, high: float, step: float) -> Floats:
     step = digit * 10.0**power
     multiples = np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
     return np.asarray(np.round(multiples * step, max(-power, 0)) + 0.0)
+
+
+def cell_widths(points: Floats) -> Floats:
+    """The time that each of some points stands for, in any order. Repeated ones share theirs."""
+    distinct, place, repeats = np.unique(points, return_inverse=True, return_counts=True)
+    widths = np.diff(cell_edges(distinct)) if distinct.size > 1 else np.ones(1)
+    return np.asarray((widths / repeats)[place])
+
+
+def time_shares(ages: Floats, span: Span) -> Floats:
+    """The share of a span's time that each of the ``ages`` inside it stands for.
+
+    The shares add up to less than one where the span reaches beyond the ages.
+    """
+    inside, distinct = ages[span.holds(ages)], np.unique(ages)
+    widths = cell_widths(inside)
+    if np.ptp(inside) == 0:
+        widths *= cell_widths(distinct)[np.searchsorted(distinct, inside[0])]
+    return np.asarray(widths / (widths.sum() + span.time_beyond(distinct)))

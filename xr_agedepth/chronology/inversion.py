@@ -9,12 +9,13 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from xr_agedepth._history import provenance
+from xr_agedepth._inputs.numbers import as_grid
+from xr_agedepth._inputs.series import read_ages
 from xr_agedepth._lazy.planned import Index, as_key
 from xr_agedepth._types import Floats, Ints, Variable
 from xr_agedepth.chronology import scales
-from xr_agedepth.chronology.curves import Curves, Frame, Grid, checked, prepared
+from xr_agedepth.chronology.curves import Curves, Frame, Grid, check_overlap, checked, prepared
 from xr_agedepth.chronology.ensemble import Ensemble
-from xr_agedepth.chronology.grids import as_grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +25,12 @@ class AtAges:
     ages: Floats
     must_overlap: bool
 
-    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints, whole: bool) -> Curves:
-        wanted = np.array([self.ages.min(), self.ages.max()]) if self.must_overlap else None
-        # Other iterations may reach ages that these miss, so some of them need only come near.
-        return prepared(block, frame, labels, wanted, slack=0.0 if whole else 1.0)
+    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints) -> Curves:
+        return prepared(block, frame, labels)
+
+    def check(self, curves: Curves, complete: bool) -> None:
+        if self.must_overlap:
+            check_overlap(self.ages, curves, complete=complete)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +66,11 @@ class _Dating:
         share[outside | (~on_knot & np.append(frame.gaps, False)[above])] = np.nan
         return above, below, share
 
-    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints, whole: bool) -> Floats:
+    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints) -> Floats:
         return checked(block, frame)
+
+    def check(self, curves: Floats, complete: bool) -> None:
+        """Any depth may be asked for."""
 
     @staticmethod
     def fill(shared: Any, curves: Floats, columns: Index, rows: slice, out: Floats) -> None:
@@ -77,11 +83,7 @@ class _Dating:
 
 def age_coordinate(ensemble: Ensemble, age: ArrayLike) -> Variable:
     """Ages that the user asked for, labelled. Those that carry another scale are converted."""
-    grid, scale = as_grid(age, "age"), ensemble.frame.scale
-    theirs = scales.scale_of(age) if isinstance(age, xr.DataArray) else None
-    if scale and theirs:
-        grid = scales.convert(grid, theirs, scale)
-    return xr.Variable("age", grid, _age_attrs(ensemble))
+    return xr.Variable("age", read_ages(age, ensemble.frame.scale), _age_attrs(ensemble))
 
 
 def _age_attrs(ensemble: Ensemble) -> dict[str, str]:

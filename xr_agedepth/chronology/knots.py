@@ -8,6 +8,19 @@ from numpy.typing import NDArray
 from xr_agedepth._types import Bools, Floats
 
 
+def overall_change(ages: NDArray[Any]) -> Floats:
+    """Each curve's deepest age less its shallowest."""
+    known, rows = ~np.isnan(ages), np.arange(len(ages))
+    first, last = known.argmax(axis=1), -1 - known[:, ::-1].argmax(axis=1)
+    return np.asarray(1.0 * ages[rows, last] - ages[rows, first])
+
+
+def _between(top: Floats, bottom: Floats, share: float) -> Floats:
+    """The age a ``share`` of the way down a section, which rounding never takes out of it."""
+    age = top + share * (bottom - top) if share < 1 else bottom
+    return np.clip(age, np.minimum(top, bottom), np.maximum(top, bottom))
+
+
 def split_section(
     block: NDArray[Any],
     *,
@@ -18,11 +31,13 @@ def split_section(
     at: float,
     side: str | None,
     gap: bool,
+    sign: float,
 ) -> Floats:
     """Insert the two ages of a hiatus at ``at``, or with no ``gap`` the one age of a boundary.
 
     The knots ``above:below`` lie on ``at`` and are replaced. ``knots`` are slump-free depths, and
-    ``usable`` tells which sections between them hold no hiatus.
+    ``usable`` tells which sections between them hold no hiatus. ``sign`` is 1 if the core's ages
+    rise with depth, -1 if they fall, and 0 if only each curve's own ends can tell.
     """
     ages = block.astype(float)
     sections = np.flatnonzero(usable & (np.diff(knots) > 0))
@@ -46,14 +61,16 @@ def split_section(
         low = bottom - np.nan_to_num(lower) * (knots[k + 1] - at)
         thickness = knots[k + 1] - knots[k]
         share = (at - knots[k]) / thickness if thickness else 0.0
-        straight = top + share * (bottom - top) if share < 1 else bottom
-        fits = (low - up) * np.sign(bottom - top) >= 0
+        straight = _between(top, bottom, share)
+        # The two ages must lie in order within the section's, which may take no time at all.
+        steps = np.diff([top, up, low, bottom], axis=0)
+        fits = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
         return np.where(fits, up, straight), np.where(fits, low, straight)
 
     if below - above > 1:  # A repeated depth has its two ages already.
         tied = np.sort(ages[:, above:below], axis=1)
-        trend = np.nansum(np.diff(np.delete(ages, np.s_[above + 1 : below], axis=1)), axis=1)
-        up, low = np.where(trend >= 0, tied[:, [0, -1]].T, tied[:, [-1, 0]].T)
+        rising = sign > 0 if sign else overall_change(ages) >= 0
+        up, low = np.where(rising, tied[:, [0, -1]].T, tied[:, [-1, 0]].T)
     elif below == above or side == "above" or below == knots.size:
         up, low = two_ages(above - 1)
     elif side == "below":
@@ -76,6 +93,6 @@ def level_slump(
         level = (np.fmin.reduce(inside, axis=1) + np.fmax.reduce(inside, axis=1)) / 2
     else:
         over, under = top - knots[above - 1], knots[below] - bottom
-        level = ages[:, above - 1] + over / (over + under) * (ages[:, below] - ages[:, above - 1])
+        level = _between(ages[:, above - 1], ages[:, below], over / (over + under))
     count = int(((new >= top) & (new <= bottom)).sum())
     return np.column_stack([ages[:, :above], *[level] * count, ages[:, below:]])

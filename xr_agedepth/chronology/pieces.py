@@ -4,6 +4,7 @@ import numpy as np
 
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.curves import lookup
+from xr_agedepth.chronology.gaps import long_gaps
 from xr_agedepth.chronology.kernels import Pieces
 
 
@@ -16,8 +17,7 @@ def pieces_of(depths: Floats, gaps: Floats, *, nearest: bool, max_gap: float | N
     steps = np.diff(depths)
     begun, ended = np.searchsorted(gaps[:, 0], depths), np.searchsorted(gaps[:, 1], depths, "right")
     joined = begun[1:] == ended[:-1]
-    if max_gap is not None:
-        joined &= steps <= max_gap + reach
+    joined &= ~long_gaps(depths, max_gap)
     to_next, to_last = np.append(joined, False), np.insert(joined, 0, False)
     lower_sides = np.concatenate([[-np.inf], gaps[:, 1], [np.inf]])
     spacing = np.concatenate([[np.inf], steps, [np.inf]])

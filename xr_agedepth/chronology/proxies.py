@@ -1,6 +1,6 @@
 """Proxies on a core: attaching a table, their measurement errors, and their measured samples."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -8,15 +8,20 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.numbers import LARGEST, as_floats
 from xr_agedepth._lazy.chunks import read_now
-from xr_agedepth._types import Floats, Ints
+from xr_agedepth._types import Floats, Ints, Variable
 from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.chronology.core import ages_of, with_step
 from xr_agedepth.chronology.depths import on_core_depths
+from xr_agedepth.chronology.measurement_errors import (
+    CHECKSUM_SUFFIX,
+    ERROR_SUFFIX,
+    ErrorReader,
+    with_error,
+)
 
 Errors = Mapping[str, ArrayLike | str]
-# A proxy's error is a coordinate, so that it stays with it in core[["age", "Pb"]].
-ERROR_SUFFIX = "_measurement_sd"
 _RESERVED = ("age", "depth", "iteration", "sample_depth", "breaks")
 
 
@@ -38,8 +43,13 @@ def proxy_names(core: xr.Dataset) -> list[Hashable]:
     ]
 
 
-def records(core: xr.Dataset, proxies: str | Iterable[str] | None = None) -> list[Record]:
-    """The named proxies, or all: replicates averaged, and samples in slumps left out."""
+def records(
+    core: xr.Dataset, proxies: str | Iterable[str] | None = None, *, errors: bool = True
+) -> list[Record]:
+    """The named proxies, or all: replicates averaged, and samples in slumps left out.
+
+    A step that does not use ``errors`` gets none, and is not refused for any that are in doubt.
+    """
     names = {str(name): name for name in proxy_names(core)}
     if not names:
         raise ValueError("The core has no proxies. Add them with .agedepth.with_proxies(table).")
@@ -49,10 +59,11 @@ def records(core: xr.Dataset, proxies: str | Iterable[str] | None = None) -> lis
         chosen = [proxies] if isinstance(proxies, str) else [str(name) for name in proxies]
     if not chosen or len(set(chosen)) < len(chosen):
         raise ValueError(f"proxies must name one or more proxies, each once; it is {chosen}.")
-    breaks = breaks_of(core)
+    breaks, reader = breaks_of(core), ErrorReader(core)
     found = []
     for label in chosen:
-        record = _record(core, names[_known(label, names, "proxy")])
+        name = names[_known(label, names, "proxy")]
+        record = _record(core, name, reader.of(name) if errors else None)
         if breaks.slumps.size:
             kept = ~breaks.in_slump(record.depth)
             error = None if record.error is None else record.error[kept]
@@ -63,16 +74,16 @@ def records(core: xr.Dataset, proxies: str | Iterable[str] | None = None) -> lis
     return found
 
 
-def _known(name: str, names: Iterable[Hashable], what: str) -> str:
-    listed = [str(n) for n in names]
-    if name not in listed:
+def _known(name: str, names: Collection[Hashable], what: str) -> str:
+    if name not in names:
+        listed = [str(n) for n in names]
         close = get_close_matches(str(name), listed, 1)
         hint = f"Did you mean {close[0]!r}? " if close else ""
         raise KeyError(f"There is no {what} {name!r}. {hint}There are: {', '.join(listed[:40])}.")
     return name
 
 
-def _record(core: xr.Dataset, name: Hashable) -> Record:
+def _record(core: xr.Dataset, name: Hashable, error: Floats | None) -> Record:
     variable = core.variables[name]
     if "unusable" in variable.attrs:
         raise ValueError(variable.attrs["unusable"])
@@ -80,7 +91,6 @@ def _record(core: xr.Dataset, name: Hashable) -> Record:
     if dim not in core.coords:
         raise ValueError(f"{name!r} has no depths. Add them with .assign_coords({dim}=depths).")
     depth, value = (read_now(core.variables[key]).astype(float) for key in (dim, name))
-    error = _error_of(core, name)
     _check(name, depth, value, error)
     measured = ~np.isnan(value)
     depth, value = depth[measured], value[measured]
@@ -91,31 +101,17 @@ def _record(core: xr.Dataset, name: Hashable) -> Record:
     return Record(str(name), str(variable.attrs.get("units", "")), depth, value, error)
 
 
-def _error_of(core: xr.Dataset, name: Hashable) -> Floats | None:
-    own = f"{name}{ERROR_SUFFIX}"
-    if own in core.variables:
-        return read_now(core.variables[own]).astype(float)
-    # The attribute follows a proxy that is renamed, but also whatever is calculated from it.
-    linked = str(core.variables[name].attrs.get("ancillary_variables", ""))
-    origin = linked.removesuffix(ERROR_SUFFIX)
-    if linked != origin and linked in core.variables and origin not in core.variables:
-        raise ValueError(
-            f"{name!r} was renamed or calculated from {origin!r}, which had errors. Say whether "
-            f"they still apply: .agedepth.with_errors({{{name!r}: {linked!r}}}), or give others."
-        )
-    return None
-
-
 def _check(name: Hashable, depth: Floats, value: Floats, error: Floats | None) -> None:
     measured = ~np.isnan(value)
     faults = {
-        "has no depth for a value": (measured & ~np.isfinite(depth), "Remove that row"),
+        "has no depth for a value": (measured & ~(abs(depth) <= LARGEST), "Remove that row"),
         "is infinite": (np.isinf(value), "Use NaN for what was not measured"),
+        "is too large to be a measurement": (abs(value) > LARGEST, "Use NaN for a no-data code"),
     }
     if error is not None:
         remedy = "Errors are standard deviations: give zero or more for each measured sample"
         faults["has a negative error"] = (measured & (error < 0), remedy)
-        faults["has a missing or infinite error"] = (measured & ~np.isfinite(error), remedy)
+        faults["has a missing or infinite error"] = (measured & ~(error <= LARGEST), remedy)
     for fault, (where, remedy) in faults.items():
         if where.any():
             raise ValueError(f"{name!r} {fault} at depth {depth[where][0]:g}. {remedy}.")
@@ -144,6 +140,8 @@ def with_errors(core: xr.Dataset, errors: Errors) -> xr.Dataset:
     errors : mapping
         For each proxy its standard deviation: a number, an array with a value for each of its
         depths, or the name of the variable that holds them, which then stops being a proxy.
+        A proxy that is changed afterwards, or calculated from one with errors, is refused by
+        `resample` until it is given its own.
 
     Examples
     --------
@@ -154,29 +152,43 @@ def with_errors(core: xr.Dataset, errors: Errors) -> xr.Dataset:
     """
     if not isinstance(errors, Mapping):
         raise TypeError("errors must map each proxy to its error, as in errors={'Pb': 'Pb_sd'}.")
-    columns = {error for error in errors.values() if isinstance(error, str)}
-    result = core.drop_vars([c for c in columns if c in core.data_vars and c not in errors])
+    proxies = {name: core.variables[name] for name in proxy_names(core)}
+    # What is later calculated from bare values can then be told by its lack of a name.
+    variables = {name: _named(name, proxy) for name, proxy in proxies.items()}
+    coords: dict[str, Any] = {}
     for name, error in errors.items():
-        proxy = core[_known(name, proxy_names(core), "proxy")]
-        if isinstance(error, str):
-            error = core[_known(error, core.variables, "error column")]
-            if "unusable" in error.attrs:
-                raise ValueError(error.attrs["unusable"])
-        values = read_now(error).astype(float)
-        if values.shape not in ((), proxy.shape):
-            raise ValueError(
-                f"{name!r} has {proxy.size} samples and {values.size} errors. Give one error for "
-                f"each sample, or one number for all."
-            )
-        values = np.broadcast_to(values, proxy.shape).copy()
-        depth = proxy[proxy.dims[0]].to_numpy().astype(float)
-        _check(name, depth, read_now(proxy).astype(float), values)
-        attrs = {"long_name": f"standard deviation of the measurement of {name}"}
-        attrs |= {"units": proxy.attrs["units"]} if "units" in proxy.attrs else {}
-        own = f"{name}{ERROR_SUFFIX}"
-        result = result.assign_coords({own: (proxy.dims, values, attrs)})
-        result[name] = (proxy.dims, proxy.data, {**proxy.attrs, "ancillary_variables": own})
-    return result
+        proxy = variables[_known(name, proxies, "proxy")]
+        depths = core.variables.get(proxy.dims[0], xr.Variable(proxy.dims, np.arange(proxy.size)))
+        values = _error_values(core, name, error, depths)
+        _check(name, depths.to_numpy().astype(float), read_now(proxy).astype(float), values)
+        variables[name], added = with_error(name, proxy, values)
+        coords |= added
+    columns = {error for error in errors.values() if isinstance(error, str)}
+    used = [column for column in columns if column in core.data_vars and column not in errors]
+    return core.assign(variables).drop_vars(used).assign_coords(coords)
+
+
+def _named(name: Hashable, proxy: Variable) -> Variable:
+    return xr.Variable(proxy.dims, proxy.data, {"long_name": str(name), **proxy.attrs})
+
+
+def _error_values(core: xr.Dataset, name: str, error: Any, depths: Variable) -> Floats:
+    """One error for each of the ``depths`` of the proxy ``name``."""
+    (dim,) = depths.dims
+    if isinstance(error, str):
+        error = core.variables[_known(error, core.variables, "error column")]
+        if "unusable" in error.attrs:
+            raise ValueError(error.attrs["unusable"])
+    elif isinstance(error, xr.DataArray) and dim in error.indexes and error.indexes[dim].is_unique:
+        error = error.reindex({dim: depths.to_numpy()})
+    labelled = isinstance(error, xr.DataArray | xr.Variable)
+    values = as_floats(read_now(error) if labelled else error, f"The errors of {name!r}")
+    if values.shape not in ((), depths.shape):
+        raise ValueError(
+            f"{name!r} has {depths.size} samples and {values.size} errors. Give one error for "
+            f"each sample, or one number for all."
+        )
+    return np.broadcast_to(values, depths.shape).copy()
 
 
 def attach(
@@ -189,7 +201,8 @@ def attach(
     names = proxy_names(table)
     _check_names(core, names)
     rows = table["sample_depth"].to_numpy().astype(float)
-    columns = {n: (read_now(table.variables[n]).astype(float), _error_of(table, n)) for n in names}
+    reader = ErrorReader(table)
+    columns = {n: (read_now(table.variables[n]).astype(float), reader.of(n)) for n in names}
     for name, (value, error) in columns.items():
         _check(name, rows, value, error)
     placed = np.isfinite(rows)
@@ -214,11 +227,16 @@ def attach(
     for name, (value, error) in columns.items():
         error = None if error is None else error[placed]
         value, error = _averaged(group[before.size :], merged.size, value[placed], error)
-        variables[name] = ("sample_depth", value, {"long_name": str(name), **table[name].attrs})
-        own = f"{name}{ERROR_SUFFIX}"
-        core = core.drop_vars(own, errors="ignore")
+        variables[name] = _named(
+            name, xr.Variable("sample_depth", value, table.variables[name].attrs)
+        )
         if error is not None:
-            coords[own] = ("sample_depth", error, table.variables[own].attrs)
+            variables[name], added = with_error(name, variables[name], error)
+            coords |= added
+    # A proxy that was dropped from the core may have left its errors behind.
+    left = [f"{name}{suffix}" for name in names for suffix in (ERROR_SUFFIX, CHECKSUM_SUFFIX)]
+    core = core.drop_vars(left, errors="ignore")
+    variables = {n: _named(n, core.variables[n]) for n in proxy_names(core)} | variables
     given = {k: v if np.isscalar(v) else "by sample" for k, v in (errors or {}).items()}
     core = core.assign_coords(coords).assign(variables)
     return with_step(core, "with_proxies", source=table.attrs.get("source"), errors=given)

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from numbers import Integral
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
@@ -13,10 +12,11 @@ import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from xr_agedepth._history import provenance
+from xr_agedepth._inputs.choices import as_seed, one_of
 from xr_agedepth._lazy.chunks import read_now
 from xr_agedepth._lazy.planned import Index, Positions, as_key
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.chronology import kernels
+from xr_agedepth.chronology import gaps, kernels
 from xr_agedepth.chronology.breaks import Breaks, breaks_of
 from xr_agedepth.chronology.curves import Curves, Frame, Grid, apart
 from xr_agedepth.chronology.ensemble import Ensemble
@@ -37,7 +37,7 @@ def resample(
     method: Method = "linear",
     max_gap: float | None = None,
     noise: bool = True,
-    seed: int = 0,
+    seed: int | None = 0,
     dtype: DTypeLike = float,
 ) -> xr.DataArray:
     """Invert every curve at each age, and read the proxies at that depth.
@@ -58,7 +58,9 @@ def resample(
         mean of that line over the time of each age's cell. Cells meet midway between ages, and
         one with a blank part is NaN.
     max_gap : float, optional
-        Leave blank what lies between samples further apart than this, in the unit of depth.
+        Leave blank what lies between samples further apart than this, in the unit of depth. By
+        default a stretch is blank if it is over 20 times the usual spacing on both sides of it,
+        and over 2% of the record. ``np.inf`` blanks none.
     noise : bool
         Add one normal draw of its measurement error to each sample in each iteration.
     seed : int
@@ -68,7 +70,13 @@ def resample(
     Returns
     -------
     DataArray
-        The cube, ``(iteration, age, proxy)``, with the coordinate ``proxy_units``.
+        The cube, ``(iteration, age, proxy)``, with the coordinate ``proxy_units``. Its attribute
+        ``blanked_gaps`` lists the depths of any stretches that ``max_gap`` left blank.
+
+    Warns
+    -----
+    UserWarning
+        If over a quarter of a proxy's samples lie beyond the age model.
 
     Examples
     --------
@@ -76,14 +84,18 @@ def resample(
     >>> xa.tutorial.core(iterations=100).agedepth.resample(range(0, 2000, 10)).shape
     (100, 200, 3)
     """
-    chosen = records(core, proxies)
+    chosen = records(core, proxies, errors=noise)
     for record in chosen if proxies is not None or len(chosen) == 1 else ():
         _check_on_core(core, [record])
     _check_on_core(core, chosen)
     grid = default_grid(core, chosen) if age is None else age
-    return resample_records(
+    cube = resample_records(
         core, chosen, grid, method=method, max_gap=max_gap, noise=noise, seed=seed, dtype=dtype
     )
+    cube.attrs.update(
+        gaps.report(gaps.blanked(core, chosen, max_gap), gaps.beyond_model(core, chosen))
+    )
+    return cube
 
 
 def _check_on_core(core: xr.Dataset, chosen: Sequence[Record]) -> None:
@@ -106,20 +118,17 @@ def resample_records(
     method: Method = "linear",
     max_gap: float | None = None,
     noise: bool = True,
-    seed: int = 0,
+    seed: int | None = 0,
     dtype: DTypeLike = float,
     must_overlap: bool = True,
 ) -> xr.DataArray:
     """`resample` for records at hand. Ages that all miss the core may be allowed to give NaN."""
-    if method not in ("linear", "nearest", "mean"):
-        raise ValueError(f"method must be 'linear', 'nearest' or 'mean', not {method!r}.")
+    one_of("method", method, ("linear", "nearest", "mean"))
     if max_gap is not None and not max_gap >= 0:
         raise ValueError(f"max_gap is a distance in depth and cannot be {max_gap}.")
-    if not isinstance(seed, Integral) and seed is not None:
-        raise TypeError(f"seed must be an integer, not {seed!r}.")
     if np.dtype(dtype) not in (np.float64, np.float32):
         raise ValueError(f"dtype must be float64 or float32, not {np.dtype(dtype)}.")
-    seed = int(seed or 0)
+    seed = as_seed(seed)
     ensemble = Ensemble.of(core, slump_free=True)
     axis = age_coordinate(ensemble, age)
     cells = _cells(axis.data) if method == "mean" else None
@@ -215,11 +224,13 @@ class _Resampling(AtAges):
 
     def setup(self, frame: Frame) -> _Setup:
         knots, upper = apart(frame), np.flatnonzero(frame.gaps)
-        gaps = np.column_stack([knots[upper], knots[upper + 1]])
+        sides = np.column_stack([knots[upper], knots[upper + 1]])
         # A hiatus beyond the knots that a selection kept still parts the samples around it.
         outer = self.breaks.slump_free(self.breaks.hiatuses)
         outer = outer[(outer < knots[0]) | (outer >= knots[-1])]
-        gaps = np.sort(np.vstack([gaps, np.column_stack([outer, np.nextafter(outer, np.inf)])]), 0)
+        sides = np.sort(
+            np.vstack([sides, np.column_stack([outer, np.nextafter(outer, np.inf)])]), 0
+        )
 
         alike: dict[tuple[bytes, bool], list[int]] = {}
         for p, record in enumerate(self.records):
@@ -228,7 +239,9 @@ class _Resampling(AtAges):
         for g, ((_, noisy), numbers) in enumerate(alike.items()):
             members = [self.records[p] for p in numbers]
             depths = self.breaks.slump_free(members[0].depth)
-            pieces = pieces_of(depths, gaps, nearest=self.method == "nearest", max_gap=self.max_gap)
+            pieces = pieces_of(
+                depths, sides, nearest=self.method == "nearest", max_gap=self.max_gap
+            )
             groups.append(_Group(pieces, self._samples(members, noisy)))
             homes |= {p: (g, member) for member, p in enumerate(numbers)}
         where = self.ages if self.cells is None else np.sort(self.cells * frame.sign, axis=1)

@@ -1,9 +1,8 @@
 """Seeded chains, and the MCMC steps that do not depend on the model."""
 
-from numbers import Integral
-
 import numpy as np
 
+from xr_agedepth._inputs.choices import whole_number
 from xr_agedepth._jit import leaf_kernel
 from xr_agedepth._types import Floats
 
@@ -14,13 +13,10 @@ SLICE_STATE = 9
 _MAX_STEPS = 64
 
 
-def check_sampling(chains: int, draws: int, seed: int) -> None:
-    """Refuse settings with which convergence could not be judged, or a run not repeated."""
-    for name, value, least in (("chains", chains, 2), ("draws", draws, 4), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    if chains > MAX_CHAINS:
-        raise ValueError(f"chains is limited to {MAX_CHAINS}. Raise draws instead.")
+def check_sampling(chains: int, draws: int) -> None:
+    """Refuse settings with which convergence could not be judged."""
+    whole_number("chains", chains, 2, MAX_CHAINS)
+    whole_number("draws", draws, 4)
 
 
 def generators(seed: int, count: int) -> list[np.random.Generator]:

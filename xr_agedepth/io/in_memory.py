@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
-from xr_agedepth.chronology.proxies import ERROR_SUFFIX
+from xr_agedepth.chronology.measurement_errors import ERROR_SUFFIX, LINK, MARK, ErrorReader
 
 from .roles import depth_role
 from .slices import DepthColumns, depth_roles
@@ -70,16 +70,17 @@ def _from_dataset(source: xr.Dataset, depth: DepthColumns) -> Source:
         )
     frame = pd.DataFrame({name: variable.to_numpy() for name, variable in variables.items()})
     table = from_frame(frame, str(source.attrs.get("source", "the Dataset")))
+    errors = {n: f"{n}{ERROR_SUFFIX}" for n in variables if f"{n}{ERROR_SUFFIX}" in variables}
+    # Where the source has errors the mark stays, so that a proxy in doubt is refused.
+    dropped = (LINK,) if errors else (LINK, MARK)
     for column, (name, variable) in enumerate(variables.items()):
         table.described[column] = Label(name, str(variable.attrs.get("units", "")))
-        table.attrs[column] = {
-            k: v for k, v in variable.attrs.items() if k != "ancillary_variables"
-        }
+        table.attrs[column] = {k: v for k, v in variable.attrs.items() if k not in dropped}
     table.chosen = [column for column, name in enumerate(variables) if name in source.data_vars]
     if depth is None and dim in variables and _is_depth(dim):
         depth = dim
-    errors = {n: f"{n}{ERROR_SUFFIX}" for n in variables if f"{n}{ERROR_SUFFIX}" in variables}
-    return Source(table, depth, errors)
+    reader = ErrorReader(source)
+    return Source(table, depth, {n: sd for n, sd in errors.items() if not reader.was_changed(n)})
 
 
 def _is_depth(name: object) -> bool:

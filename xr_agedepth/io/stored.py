@@ -11,6 +11,7 @@ from dask.base import tokenize
 from xarray.coders import CFDatetimeCoder
 
 from xr_agedepth.chronology.core import ages_of
+from xr_agedepth.chronology.measurement_errors import with_checksums
 from xr_agedepth.io._versions import Stamp, close_handles, require_unchanged, stamp, zarr_marker
 from xr_agedepth.io.files import first_bytes, reading
 from xr_agedepth.io.saving import metadata, names
@@ -138,6 +139,6 @@ def read(path: Path, *, chunks: Any = None) -> xr.Dataset:
         core.attrs.setdefault("source", path.name)
         core.attrs.setdefault("source_format", "zarr" if path.is_dir() else "netcdf")
     ages_of(core)
-    core = core.drop_encoding()
+    core = with_checksums(core).drop_encoding()
     core.set_close(stored.close)
     return core

@@ -22,8 +22,10 @@ from xr_agedepth.plot.reducing import (
     thinned,
 )
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.time_axes import on_scale_of_axes
 
 
+@on_scale_of_axes
 def age_depth(
     core: xr.Dataset | xr.DataArray,
     *,

@@ -10,10 +10,12 @@ from matplotlib.ticker import PercentFormatter
 from xr_agedepth.plot import colours, labels, sheet
 from xr_agedepth.plot.reducing import Names, as_array, axis_of, computed
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.time_axes import on_scale_of_axes
 
 _STATISTICS = {"mean": "mean", "max": "highest value", "min": "lowest value"}
 
 
+@on_scale_of_axes
 def probabilities(
     table: xr.DataArray | xr.Dataset,
     *,

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
+from xr_agedepth._inputs.windows import Periods
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.grids import cell_edges
 from xr_agedepth.plot import colours, labels, sheet
@@ -23,8 +24,8 @@ from xr_agedepth.plot.reducing import (
     quantiles_of,
 )
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.time_axes import on_scale, scale_of_axes
 from xr_agedepth.reductions.density import kde
-from xr_agedepth.reductions.periods import Periods
 
 _FAINT = 0.002  # Of a peak: tails under this do not widen the axis.
 _MARGIN = 5  # Cells, so that a constant is a line and does not fill its panel.
@@ -72,6 +73,8 @@ def density(
     >>> cube.agedepth.plot.density(periods={"late": (0, 500), "early": (500, 2000)}).get_xlabel()
     'Pb (µg/g)'
     """
+    # Periods are on the cube's own scale, and leave no axis of time.
+    cube = on_scale(cube, scale_of_axes(ax) if periods is None else None)
     array, quantiles, levels = as_array(cube, proxies), None, levels_of(intervals)
     if "iteration" in array.dims:
         if periods is None and axis_of(array):

@@ -9,8 +9,10 @@ from xr_agedepth.plot.reducing import Intervals, Names, as_array
 from xr_agedepth.plot.series import ribbons
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
 from xr_agedepth.plot.spreads import draw_spreads
+from xr_agedepth.plot.time_axes import on_scale_of_axes
 
 
+@on_scale_of_axes
 def distribution(
     draws: xr.DataArray | xr.Dataset,
     *,
@@ -40,6 +42,7 @@ def distribution(
     return draw_spreads(as_array(draws, proxies), intervals, ax, figsize).finish(legend=legend)
 
 
+@on_scale_of_axes
 def events(
     found: xr.Dataset,
     *,

@@ -6,12 +6,14 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from xr_agedepth.chronology.scales import scale_of
 from xr_agedepth.plot import labels
 from xr_agedepth.plot.bands import draw_outlines, draw_ribbons
 from xr_agedepth.plot.colours import GREY, INK, ORANGE, VERMILION
 from xr_agedepth.plot.reducing import NESTED, Intervals, levels_of
 from xr_agedepth.plot.series import draw_series
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.time_axes import on_scale, on_scale_of_axes
 
 _DRAWS = ("chain", "draw")
 _METHODS = {"ols": "Least squares", "per_iteration": "Least squares by iteration"}
@@ -31,6 +33,7 @@ def _require(fit: object, kind: str) -> None:
         raise ValueError(f"This is not a {kind}. Draw the whole result of {source}.")
 
 
+@on_scale_of_axes
 def calibration(
     fit: xr.DataTree,
     *,
@@ -84,23 +87,23 @@ def calibration(
 
 
 def _classical(fit: xr.DataTree, given: bool | xr.DataTree | xr.DataArray) -> xr.DataTree | None:
+    scale = scale_of(fit["predictions"].to_dataset()["age"])
     if isinstance(given, xr.DataTree):
         _require(given, "calibration")
-        ours, theirs = (
-            labels.age_label(one["predictions"].to_dataset()["age"]) for one in (fit, given)
-        )
-        if ours != theirs:
-            raise ValueError(f"The two fits must be on one scale, not {ours} and {theirs}.")
-        return given
+        other: xr.DataTree = on_scale(given, scale)
+        return other
     if not isinstance(given, xr.DataArray):
         if not given or fit.attrs["method"] == "ols" or "constant_data" not in fit.children:
             return None
         given = fit["constant_data"].to_dataset()["proxy_median"].expand_dims("iteration")
     from xr_agedepth.inference.calibration import calibrate
 
-    return calibrate(given, fit["observed_data"].to_dataset()["target"], method="ols")
+    return calibrate(
+        on_scale(given, scale), fit["observed_data"].to_dataset()["target"], method="ols"
+    )
 
 
+@on_scale_of_axes
 def trend(
     fit: xr.DataTree,
     *,

@@ -9,11 +9,13 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import ScalarFormatter
 
 from xr_agedepth.chronology.scales import SCALES, scale_of
+from xr_agedepth.plot.time_axes import remember_scale, scale_of_axis
 
 _RAISED = str.maketrans("-123", "⁻¹²³")
 # What results call their values when the cube had no name for them.
 _UNNAMED = {"", "None", "proxies", "proxy value", "value", "quantiles", "lower limit"}
 _PROXY_NAMES = ("proxy", "site_proxy")
+_NEARLY_COVERED = 0.95
 
 
 def literal(*texts: str) -> dict[str, Any]:
@@ -116,9 +118,12 @@ def in_full(axis: Axis, *, powers: bool = True) -> None:
 
 def age_axis(axis: Axis, ages: xr.DataArray) -> None:
     """Label an axis of ages, on which time then runs to the right or upwards."""
-    set_label(axis, age_label(ages))
+    scale = scale_of(ages)
+    if scale or not scale_of_axis(axis):
+        set_label(axis, age_label(ages))
     in_full(axis, powers=False)
-    if scale := scale_of(ages):
+    if scale:
+        remember_scale(axis, scale)
         axis.set_inverted(SCALES[scale].forward < 0)
 
 
@@ -154,10 +159,15 @@ def period_names(array: xr.DataArray, joint: str = " ") -> list[str]:
     scale = scale_of(array["period_start"])
     suffix = f" {scale}" if scale else ""
     limits = zip(*(array[f"period_{end}"].values.ravel() for end in ("start", "end")), strict=True)
-    spans = [_span(*ends) for ends in limits]
-    return [
+    spans = [_span(*sorted(ends)) for ends in limits]
+    names = [
         f"{span}{suffix}" if name.replace("-", "–") == span else f"{name}{joint}({span}{suffix})"
         for name, span in zip(names, spans, strict=True)
+    ]
+    covered = array.coords.get("coverage", xr.ones_like(array["period_start"])).to_numpy().ravel()
+    return [
+        name + f"{joint}[{share:.0%} covered]" * bool(share < _NEARLY_COVERED)
+        for name, share in zip(names, covered, strict=True)
     ]
 
 

@@ -11,9 +11,11 @@ from matplotlib.patches import ConnectionPatch
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology.breaks import Breaks, breaks_of
 from xr_agedepth.chronology.core import ages_of
+from xr_agedepth.chronology.gaps import long_gaps
 from xr_agedepth.chronology.inversion import depth_at
 from xr_agedepth.chronology.proxies import Record, records
 from xr_agedepth.chronology.resampling import resample
+from xr_agedepth.chronology.scales import convert, scale_of
 from xr_agedepth.plot import colours, labels, sheet
 from xr_agedepth.plot.bands import draw_ribbons
 from xr_agedepth.plot.chronology import draw_breaks, parted
@@ -21,6 +23,7 @@ from xr_agedepth.plot.colours import GREY, INK
 from xr_agedepth.plot.reducing import computed, quantiles_of
 from xr_agedepth.plot.series import draw_series
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.time_axes import on_scale, scale_of_axes
 
 _CANDIDATES, _AGES, _MOST_PATHS = 500, 300, 7
 
@@ -69,6 +72,9 @@ def linked(
     >>> xa.tutorial.core(iterations=100).agedepth.plot.linked(1000, "Pb").shape
     (2, 2)
     """
+    if (source := scale_of(ages_of(core))) and (target := scale_of_axes(ax)):
+        core, age = on_scale(core, target), convert(age, source, target)
+        window = window and (convert(window[0], source, target), convert(window[1], source, target))
     ages, (record, *others) = ages_of(core), records(core, proxy)
     if others:
         raise ValueError(f"Name the proxy to follow, as in .linked({age}, {record.name!r}).")
@@ -149,14 +155,16 @@ def _panels(ax: Target, figsize: Size) -> Sheet:
 
 
 def _draw_samples(ax: Axes, record: Record, breaks: Breaks, shown: Floats) -> None:
-    """The samples in view, joined as in resampling: level in a slump, parted at a hiatus."""
+    """The samples in view, joined as in resampling: level in a slump, parted at a gap."""
     first, last = np.searchsorted(record.depth, shown)
     near = slice(max(first - 1, 0), last + 1)
     depth, value = record.depth[near], record.value[near]
     bends = breaks.slumps[(breaks.slumps > depth[0]) & (breaks.slumps < depth[-1])]
     nodes = np.union1d(depth, bends)
     line = np.interp(breaks.slump_free(nodes), breaks.slump_free(depth), value)
-    gaps = np.flatnonzero(breaks.gaps(nodes)) + 1
+    blank = record.depth[:-1][long_gaps(breaks.slump_free(record.depth), None)]
+    above = depth[np.searchsorted(depth, nodes[:-1], "right") - 1]
+    gaps = np.flatnonzero(breaks.gaps(nodes) | np.isin(above, blank)) + 1
     ax.plot(np.insert(nodes, gaps, np.nan), np.insert(line, gaps, np.nan), color=INK, lw=0.6)
     error = None if record.error is None else record.error[near]
     name = "Samples" + ", ±1 s.d." * (error is not None)

@@ -23,11 +23,13 @@ from xr_agedepth.plot.reducing import (
     thinned,
 )
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.time_axes import on_scale_of_axes
 from xr_agedepth.plot.typesetting import fit_text
 
 _MOST_STRIPS = 10
 
 
+@on_scale_of_axes
 def ribbons(
     cube: xr.DataArray | xr.Dataset,
     *,
@@ -143,6 +145,7 @@ def _along_axis(axis: Axis, grid: xr.DataArray) -> None:
         labels.value_axis(axis, grid)
 
 
+@on_scale_of_axes
 def stack(
     cube: xr.DataArray | xr.Dataset,
     *,

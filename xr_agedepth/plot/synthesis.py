@@ -12,10 +12,12 @@ from xr_agedepth.plot.reducing import Intervals, computed, quantiles_of, thinned
 from xr_agedepth.plot.series import draw_series, ribbons
 from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
 from xr_agedepth.plot.spreads import draw_rows
+from xr_agedepth.plot.time_axes import on_scale_of_axes
 
 _MOST_NAMED, _MOST_MODES = 30, 24
 
 
+@on_scale_of_axes
 def composite(
     found: xr.Dataset,
     *,
@@ -64,6 +66,7 @@ def composite(
     return panels.finish(entries, legend=legend)
 
 
+@on_scale_of_axes
 def pca(
     found: xr.Dataset,
     *,

@@ -11,12 +11,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from xr_agedepth._inputs.choices import refuse_unused, whole_number
+from xr_agedepth._inputs.numbers import LARGEST, as_floats, as_grid, refuse_extreme
+from xr_agedepth._inputs.windows import Periods
+from xr_agedepth._lazy.chunks import again
+from xr_agedepth._lazy.planned import guarded
 from xr_agedepth._types import Floats, Variable
-from xr_agedepth.chronology.grids import as_grid, cell_edges
+from xr_agedepth.chronology.grids import cell_edges
 from xr_agedepth.reductions import kernels
 from xr_agedepth.reductions.draws import Draws, with_iterations
 from xr_agedepth.reductions.folding import (
-    again,
     fold,
     gathered,
     is_covered,
@@ -34,19 +38,20 @@ from xr_agedepth.reductions.kernels import (
     SQUARES,
     STRETCH,
 )
-from xr_agedepth.reductions.periods import Period, Periods, as_slice, split_by_period
+from xr_agedepth.reductions.periods import Period, as_slice, coverage_coordinate, split_by_period
 
 Bounds = tuple[float | None, float | None]
-MOST_POINTS = 100_000
-# The settings that the kernel reads are followed by what turns a column's counts into density.
-_TOTAL = GRID + 1
+DEFAULT_POINTS, MOST_POINTS = 256, 100_000
+# The settings that the kernel reads are followed by what turns a column's counts into density,
+# and by its coverage.
+_TOTAL, _COVERAGE = GRID + 1, GRID + 2
 
 
 def kde(
     cube: xr.DataArray | xr.Dataset,
     values: ArrayLike | None = None,
     *,
-    points: int = 256,
+    points: int = DEFAULT_POINTS,
     bandwidth: Literal["scott", "silverman"] | float = "scott",
     bounds: Bounds | None = None,
     periods: Periods | None = None,
@@ -79,7 +84,8 @@ def kde(
     -------
     DataArray
         ``(age, proxy, point)``, with the coordinates ``value(proxy, point)`` and
-        ``bandwidth(age, proxy)``. With periods, ``period`` replaces ``age``.
+        ``bandwidth(age, proxy)``. With periods, ``period`` replaces ``age``, and has the
+        coordinate ``coverage``, as in `probability`.
 
     Examples
     --------
@@ -93,7 +99,9 @@ def kde(
         array, spans, coords = split_by_period(array, periods)
     draws = Draws.of(array, min_coverage)
     axis = draws.dims.index("age") if spans else 0
+    refuse_unused("values= is the grid", points=values is not None and points != DEFAULT_POINTS)
     grid = _Grid.of(values, points, draws)
+    bounds = None if bounds is None else _checked_bounds(bounds)
     rule = _Rule(
         bandwidth, bounds, grid, spans, axis, draws.shared_axes, len(draws.data), min_coverage
     )
@@ -102,11 +110,12 @@ def kde(
     dims = draws.dims
     if spans:
         shape[axis], dims = len(spans), (*dims[:axis], "period", *dims[axis + 1 :])
-    settings = gathered(rule.settings, (*shape, _TOTAL + 1), moments(draws.data))
+    settings = gathered(rule.settings, (*shape, _COVERAGE + 1), moments(draws.data))
     size = grid.centres.shape[1]
     if spans:
         parts = [_pooled(draws.data, settings, grid, *p, axis) for p in enumerate(spans)]
         density = da.stack(parts, axis)
+        coords |= coverage_coordinate(dims, part_of(settings, (..., _COVERAGE)))
     else:
         density = _density(draws.data, settings, grid)
 
@@ -117,7 +126,7 @@ def kde(
     width |= {"units": attrs["units"]} if "units" in attrs else {}
     described = draws.attrs("kde", bandwidth=bandwidth, bounds=bounds, min_coverage=min_coverage)
     return xr.DataArray(
-        density,
+        guarded(density),
         {
             **draws.coords(without=["age"] if spans else []),
             **coords,
@@ -128,6 +137,15 @@ def kde(
         "density",
         {**described, "long_name": "probability density"},
     )
+
+
+def _checked_bounds(bounds: Bounds) -> Bounds:
+    """Two rising limits, with None for one that no value can reach."""
+    limits = as_floats(bounds, "bounds")
+    if limits.shape != (2,) or limits[0] >= limits[1] or (limits * [1, -1] > LARGEST).any():
+        raise ValueError(f"bounds must be (low, high), where either may be None: {bounds!r}.")
+    low, high = (float(limit) if abs(limit) <= LARGEST else None for limit in limits)
+    return low, high
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,15 +161,13 @@ class _Grid:
     def of(cls, values: ArrayLike | None, points: int, draws: Draws) -> "_Grid":
         rows = np.zeros(())
         if values is None:
-            if not isinstance(points, int | np.integer) or not 2 <= points <= MOST_POINTS:
-                raise ValueError(
-                    f"points must be a count from 2 to {MOST_POINTS:,}, not {points!r}."
-                )
+            points = whole_number("points", points, 2, MOST_POINTS)
             centres: Floats = np.arange(0.5, points, dtype=float)[None]
         elif isinstance(values, xr.DataArray) and values.ndim > 1:
             centres, rows = _grid_of_each(values, draws)
         else:
             centres = as_grid(values, "values")[None]
+        refuse_extreme(centres, "values", "Remove it")
         ordered = np.sort(centres)
         if not 2 <= centres.shape[1] <= MOST_POINTS or not (np.diff(ordered) > 0).all():
             raise ValueError(f"values must be from 2 to {MOST_POINTS:,} different numbers.")
@@ -198,27 +214,21 @@ class _Rule:
     min_coverage: float
 
     def __post_init__(self) -> None:
-        is_number = isinstance(self.bandwidth, Real) and 0 < float(self.bandwidth) < np.inf
+        is_number = isinstance(self.bandwidth, Real) and 0 < float(self.bandwidth) < LARGEST
         if not is_number and self.bandwidth not in ("scott", "silverman"):
             raise ValueError(
                 f"bandwidth must be 'scott', 'silverman' or a positive number, "
                 f"not {self.bandwidth!r}."
             )
-        if self.bounds is not None and not (len(self.bounds) == 2 and np.less(*self._limits())):
-            raise ValueError(
-                f"bounds must be (low, high), where either may be None: {self.bounds!r}."
-            )
 
     def _limits(self) -> tuple[float, float]:
         low, high = self.bounds if self.bounds is not None else (None, None)
-        return -np.inf if low is None else float(low), np.inf if high is None else float(high)
+        return -np.inf if low is None else low, np.inf if high is None else high
 
     def settings(self, stats: Floats) -> Floats:
-        if (stats[..., LOW] == -np.inf).any() or (stats[..., HIGH] == np.inf).any():
-            raise ValueError(
-                "There are infinite values, as from the logarithm of zero, and they have no "
-                "density. Leave them out with cube.where(np.isfinite(cube)), or avoid them."
-            )
+        extremes = stats[stats[..., COUNT] > 0][:, [LOW, HIGH]]
+        remedy = "A density needs finite values, so leave it out with cube.where(abs(cube) < 1e100)"
+        refuse_extreme(extremes, "The record", remedy)
         floor: Any
         floor, ceiling = self._limits()
         if self.bounds is None:
@@ -243,7 +253,8 @@ class _Rule:
             offset, stretch = self._span(low - reach, high + reach, floor, ceiling)
         total = np.where(covered, stats[..., COUNT], np.nan)
         columns = (low, high, bandwidth, floor, ceiling, offset, stretch, self.grid.rows, total)
-        return np.stack(np.broadcast_arrays(*columns), axis=-1)
+        coverage = np.round(stats[..., COUNT] / self.iterations, 12)
+        return np.stack(np.broadcast_arrays(*columns, coverage), axis=-1)
 
     def _by_period(self, stats: Floats) -> tuple[Floats, Floats]:
         """Each period's weighted moments, and its effective number of draws, as SciPy counts."""

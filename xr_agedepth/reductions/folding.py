@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 from operator import itemgetter
 from typing import Any
 
@@ -11,9 +12,8 @@ from dask.array.core import concatenate3
 from dask.task_spec import List, Task, TaskRef
 from numpy.typing import NDArray
 
-from xr_agedepth._lazy.chunks import GATHERED
+from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._lazy.planned import blocks, from_tasks, unique_name
-from xr_agedepth._lazy.recompute import recompute
 from xr_agedepth._types import Floats
 from xr_agedepth.reductions import kernels
 from xr_agedepth.reductions.kernels import COUNT, HIGH, LOW, MEAN, MOMENTS, SQUARES
@@ -84,6 +84,7 @@ def _finish(finish: Any, shape: tuple[int, ...], result: Any, *state: Floats) ->
 
 def gathered(function: Callable[..., Any], shape: tuple[int, ...], *arrays: da.Array) -> da.Array:
     """A lazy array of one block, which ``function`` makes from small ``arrays``, each whole."""
+    require_memory(8 * prod(shape), "This result")
     name = unique_name(getattr(function, "func", function).__name__.strip("_"))
     key = (name, *[0] * len(shape))
     task = Task(key, _whole, function, *(_references(array.__dask_keys__()) for array in arrays))
@@ -103,13 +104,8 @@ def _references(keys: Any) -> Any:
 
 
 def _whole(function: Callable[..., Any], *nested: Any) -> Any:
-    with np.errstate(invalid="ignore", divide="ignore"):
+    with np.errstate(all="ignore"):
         return function(*map(concatenate3, nested))
-
-
-def again(data: da.Array, after: da.Array) -> da.Array:
-    """The data for a pass that needs ``after``: kept from the last if small, else made anew."""
-    return data if data.size <= GATHERED else recompute(data, after=after)
 
 
 def moments(data: da.Array) -> da.Array:

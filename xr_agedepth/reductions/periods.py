@@ -1,20 +1,20 @@
 """Named periods of a cube's age axis, and the time that each age in them stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.windows import Periods, read_periods
 from xr_agedepth._types import Floats, Ints, Variable
-from xr_agedepth.chronology.grids import cell_edges
-
-Periods = Mapping[Any, tuple[float, float]]
+from xr_agedepth.chronology.grids import time_shares
+from xr_agedepth.reductions.folding import is_covered
 
 
 class Period(NamedTuple):
     ages: Ints  # Positions on the age axis.
-    weights: Floats  # Each one's share of the period's time.
+    weights: Floats  # Each one's share of the period's time, of which the grid may miss some.
 
 
 def split_by_period(
@@ -25,13 +25,9 @@ def split_by_period(
         raise ValueError(
             "Periods need an 'age' dimension with ages. Without one, leave periods out."
         )
-    if not isinstance(periods, Mapping) or not periods:
-        raise TypeError("periods must map names to limits, as in {'early': (1850, 1900)}.")
-    ages = array["age"].to_numpy().astype(float)
-    limits = np.array([_limits(name, ends) for name, ends in periods.items()])
-    # A grid of 0.1 steps holds 0.30000000000000004 where 0.3 is meant.
-    nudged = ages + 1e-12 * np.abs(ages).max()
-    inside = (nudged >= limits[:, :1]) & (nudged < limits[:, 1:])
+    ages, spans = array["age"].to_numpy().astype(float), read_periods(periods)
+    limits = np.array([span[:2] for span in spans.values()])
+    inside = np.array([span.holds(ages) for span in spans.values()])
     for name, (low, high), held in zip(periods, limits, inside, strict=True):
         if not held.any():
             raise ValueError(
@@ -40,7 +36,10 @@ def split_by_period(
                 f"more finely."
             )
     used = inside.any(axis=0)
-    found = [Period(np.flatnonzero(held[used]), _weights(ages[held])) for held in inside]
+    found = [
+        Period(np.flatnonzero(held[used]), time_shares(ages, span))
+        for held, span in zip(inside, spans.values(), strict=True)
+    ]
     attrs = array["age"].attrs
     coords = {
         "period": xr.Variable("period", list(periods), {"long_name": "period"}),
@@ -48,22 +47,6 @@ def split_by_period(
         "period_end": xr.Variable("period", limits[:, 1], {**attrs, "long_name": "upper age"}),
     }
     return array.isel(age=as_slice(np.flatnonzero(used))), found, coords
-
-
-def _limits(name: Any, ends: Any) -> Floats:
-    limits = np.asarray(ends, float)
-    if limits.shape != (2,) or np.isnan(limits).any():
-        raise ValueError(
-            f"The period {name!r} must be two ages, (start, end), and is {ends!r}. For an open end "
-            f"use np.inf or -np.inf."
-        )
-    return np.sort(limits)
-
-
-def _weights(ages: Floats) -> Floats:
-    distinct, place, repeats = np.unique(ages, return_inverse=True, return_counts=True)
-    widths = np.diff(cell_edges(distinct)) if distinct.size > 1 else np.ones(1)
-    return np.asarray((widths / repeats)[place] / widths.sum())
 
 
 def as_slice(positions: Ints) -> slice | Ints:
@@ -77,3 +60,19 @@ def over_periods(values: Floats, periods: list[Period], axis: int) -> Floats:
     return np.stack(
         [np.tensordot(p.weights, values.take(p.ages, axis), (0, axis)) for p in periods]
     )
+
+
+def coverage_coordinate(dims: Sequence[Hashable], shares: Any) -> dict[str, Variable]:
+    attrs = {"long_name": "share of the period's time with a value, over iterations", "units": "1"}
+    return {"coverage": xr.Variable(dims, shares, attrs)}
+
+
+def mean_over_time(values: Floats, shares: Floats, least: float) -> tuple[Floats, Floats]:
+    """The mean along the last axis, and the share of time with a value, which needs ``least``."""
+    known = ~np.isnan(values)
+    time = np.einsum("...a,a->...", known, shares)
+    total = np.einsum("...a,a->...", np.where(known, values, 0), shares)
+    low, high = np.fmin.reduce(values, axis=-1), np.fmax.reduce(values, axis=-1)
+    # Clipped, so that rounding never moves a constant stretch across a limit that it is on.
+    mean = np.clip(total / np.where(time > 0, time, 1), low, high)
+    return np.where(is_covered(time, 1, least), mean, np.nan), time

@@ -10,15 +10,24 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from xr_agedepth._lazy.chunks import by_iteration
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._inputs.numbers import as_grid
+from xr_agedepth._inputs.windows import Periods
+from xr_agedepth._lazy.chunks import again, by_iteration
 from xr_agedepth._types import Floats, Variable
-from xr_agedepth.chronology.grids import as_grid
 from xr_agedepth.reductions.draws import Draws, with_iterations
-from xr_agedepth.reductions.folding import again, class_counts, gathered, is_covered, moments
+from xr_agedepth.reductions.folding import class_counts, gathered, is_covered, moments, part_of
 from xr_agedepth.reductions.kernels import HIGH, LOW
-from xr_agedepth.reductions.periods import Period, Periods, over_periods, split_by_period
+from xr_agedepth.reductions.periods import (
+    Period,
+    coverage_coordinate,
+    mean_over_time,
+    over_periods,
+    split_by_period,
+)
 
 MOST_BINS = 100_000
+_LARGEST_FLOAT = np.finfo(float).max
 
 
 def probability(
@@ -38,7 +47,8 @@ def probability(
     cube : DataArray or Dataset
     periods : mapping, optional
         From a name to ``(start, end)``, in either order. The lower age is included and the upper
-        is not. Each of a period's ages stands for the time up to midway to its neighbours.
+        is not. Each of a period's ages stands for the time up to midway to its neighbours. Time
+        that the cube's ages do not reach is missing, but an open end (None) stops at them.
     bins : array-like
         Rising limits. ``[5, 25]`` gives below 5, 5 to 25, and 25 and above.
     statistic : {"time", "mean", "max", "min"}
@@ -51,7 +61,8 @@ def probability(
     Returns
     -------
     DataArray
-        ``(period, proxy, bin)``, or ``(age, proxy, bin)`` with no periods.
+        ``(period, proxy, bin)``, or ``(age, proxy, bin)`` with no periods. Periods have the
+        coordinate ``coverage``: the share of their time with a value, averaged over iterations.
 
     Examples
     --------
@@ -61,8 +72,7 @@ def probability(
     >>> table["bin"].values.tolist()
     ['< 5', '5 to 25', '≥ 25']
     """
-    if statistic not in ("time", "mean", "max", "min"):
-        raise ValueError(f"statistic must be 'time', 'mean', 'max' or 'min', not {statistic!r}.")
+    one_of("statistic", statistic, ("time", "mean", "max", "min"))
     if periods is None and statistic != "time":
         raise ValueError(f"statistic={statistic!r} is taken over a period. Give periods.")
     edges, array = _edges(bins, least=1), with_iterations(cube)
@@ -71,7 +81,9 @@ def probability(
     if periods is not None:
         array, spans, coords = split_by_period(array, periods)
     if statistic != "time":
-        array, spans = _of_each_iteration(array, spans, statistic, min_coverage), []
+        array, covered = _of_each_iteration(array, spans, statistic, min_coverage)
+        coverage = covered.mean("iteration")
+        spans, coords = [], coords | coverage_coordinate(coverage.dims, coverage.data)
 
     draws = Draws.of(array, min_coverage)
     dims, shape = draws.dims, draws.data.shape[1:]
@@ -80,10 +92,12 @@ def probability(
         dims = ("period", *dims[:axis], *dims[axis + 1 :])
         shape = (len(spans), *shape[:axis], *shape[axis + 1 :])
     shares = partial(_shares, periods=spans, axis=axis, total=len(draws.data), least=min_coverage)
-    data = gathered(shares, (*shape, edges.size + 1), class_counts(draws.data, edges))
+    table = gathered(shares, (*shape, edges.size + 2), class_counts(draws.data, edges))
+    if spans:
+        coords |= coverage_coordinate(dims, part_of(table, (..., -1)))
     attrs = draws.attrs("probability", statistic=statistic, min_coverage=min_coverage)
     return xr.DataArray(
-        data,
+        part_of(table, (..., slice(-1))),
         {
             **draws.coords(without=["age"] if spans else []),
             **coords,
@@ -96,44 +110,43 @@ def probability(
 
 
 def _shares(counts: Floats, periods: list[Period], axis: int, total: int, least: float) -> Floats:
+    """The share of each class, and then the coverage."""
     counts = over_periods(counts, periods, axis) if periods else counts
     valid = counts.sum(axis=-1, keepdims=True)
-    return np.where(is_covered(valid, total, least), counts / valid, np.nan)
+    shares = np.where(is_covered(valid, total, least), counts / valid, np.nan)
+    return np.concatenate([shares, np.round(valid / total, 12)], axis=-1)
 
 
 def _of_each_iteration(
     array: xr.DataArray, periods: list[Period], statistic: str, min_coverage: float
-) -> xr.DataArray:
-    """Each period's statistic in each iteration, over (period, iteration, ...)."""
-    result: xr.DataArray = xr.apply_ufunc(
+) -> list[xr.DataArray]:
+    """Each period's statistic and covered share of time, over (iteration, period, ...)."""
+    results = xr.apply_ufunc(
         partial(_period_statistics, periods=periods, statistic=statistic, least=min_coverage),
         by_iteration(array),
         input_core_dims=[["age"]],
-        output_core_dims=[["period"]],
+        output_core_dims=[["period"]] * 2,
         dask="parallelized",
-        output_dtypes=[float],
+        output_dtypes=[float] * 2,
         dask_gufunc_kwargs={"output_sizes": {"period": len(periods)}},
         keep_attrs=True,
     )
-    return result.transpose("iteration", "period", ...)
+    return [result.transpose("iteration", "period", ...) for result in results]
 
 
 def _period_statistics(
     block: NDArray[Any], periods: list[Period], statistic: str, least: float
-) -> Floats:
-    found = []
+) -> tuple[Floats, Floats]:
+    found, covered = [], []
     for ages, weights in periods:
         values = block[..., ages].astype(float, copy=False)
-        known = ~np.isnan(values)
-        time = np.einsum("...a,a->...", known, weights)
-        low, high = np.fmin.reduce(values, axis=-1), np.fmax.reduce(values, axis=-1)
-        value = high if statistic == "max" else low
-        if statistic == "mean":
-            total = np.einsum("...a,a->...", np.where(known, values, 0), weights)
-            # Clipped, so that rounding never moves a constant stretch across a limit that it is on.
-            value = np.clip(total / np.where(time > 0, time, 1), low, high)
-        found.append(np.where(is_covered(time, 1, least), value, np.nan))
-    return np.stack(found, axis=-1)
+        value, time = mean_over_time(values, weights, least)
+        if statistic != "mean":
+            extreme = (np.fmax if statistic == "max" else np.fmin).reduce(values, axis=-1)
+            value = np.where(is_covered(time, 1, least), extreme, np.nan)
+        found.append(value)
+        covered.append(np.round(time, 12))
+    return np.stack(found, axis=-1), np.stack(covered, axis=-1)
 
 
 def histogram(
@@ -203,7 +216,11 @@ def _even_edges(stats: Floats, axes: tuple[int, ...], count: int) -> Floats:
     if (low == -np.inf).any() or (high == np.inf).any():
         raise ValueError("There are infinite values, which no bins span. Give the edges as bins=.")
     low, high = np.where(low > high, 0.0, low), np.where(low > high, 1.0, high)
-    edges = np.linspace(low - 0.5 * (low == high), high + 0.5 * (low == high), count + 1, axis=-1)
+    margin = np.where(low == high, np.maximum(0.5, 1e-9 * np.abs(low)), 0)
+    # In quarters, which is exact, so that the span between the largest floats does not overflow.
+    quarters = np.linspace(low / 4 - margin / 4, high / 4 + margin / 4, count + 1, axis=-1)
+    edges = 4 * quarters.clip(-_LARGEST_FLOAT / 4, _LARGEST_FLOAT / 4)
+    edges[..., 0], edges[..., -1] = np.minimum(edges[..., 0], low), np.maximum(edges[..., -1], high)
     return np.broadcast_to(edges, (*stats.shape[:-1], count + 1))
 
 
@@ -213,13 +230,13 @@ def _closed(edges: Floats) -> Floats:
 
 def _inner_counts(counts: Floats, edges: Floats, density: bool, total: int, least: float) -> Floats:
     valid = counts.sum(axis=-1, keepdims=True)
-    inner = counts[..., 1:-1] / (valid * np.diff(edges)) if density else counts[..., 1:-1]
+    inner = counts[..., 1:-1] / (2 * valid) / np.diff(edges / 2) if density else counts[..., 1:-1]
     return np.where(is_covered(valid, total, least) | (least == 0), inner, np.nan)
 
 
 def _edges(bins: ArrayLike, *, least: int) -> Floats:
-    edges = as_grid(bins, "bins")
-    if not least <= edges.size <= MOST_BINS or (np.diff(edges) <= 0).any():
+    edges = as_grid(bins, "bins", any_size=True)
+    if not least <= edges.size <= MOST_BINS or (edges[1:] <= edges[:-1]).any():
         raise ValueError(
             f"bins must be {least} to {MOST_BINS:,} limits, each above the last: {edges}."
         )

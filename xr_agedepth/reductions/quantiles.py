@@ -13,9 +13,10 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from xr_agedepth._lazy.chunks import again
 from xr_agedepth._types import Floats
 from xr_agedepth.reductions import kernels
-from xr_agedepth.reductions.folding import again, block_moments, class_counts, fold, moments
+from xr_agedepth.reductions.folding import block_moments, class_counts, fold, moments
 from xr_agedepth.reductions.kernels import COUNT, HIGH, LOW, MOMENTS
 
 _SAMPLE, _EDGES, _PARTS = 2048, 255, 64

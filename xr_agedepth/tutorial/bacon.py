@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._types import Floats
 
 _NAME, _THICK, _SECTIONS, _BOTTOM = "SIMULATED", 2.0, 31, 60.0
@@ -77,7 +78,9 @@ def _settings() -> str:
     return "".join(f"{value} #{name}\n" for name, value in entries.items())
 
 
-def bacon_run(folder: str | os.PathLike[str], *, iterations: int = 4000, seed: int = 0) -> Path:
+def bacon_run(
+    folder: str | os.PathLike[str], *, iterations: int = 4000, seed: int | None = 0
+) -> Path:
     """Write a simulated Bacon run and its proxies, to try the package on.
 
     The core is 60 cm long and spans about 1700 to 2015 CE; the run is in years BP. Beside it,
@@ -115,7 +118,7 @@ def bacon_run(folder: str | os.PathLike[str], *, iterations: int = 4000, seed: i
     if (path / "proxies.csv").exists() and not out.exists():
         raise FileExistsError(f"{path} has a proxies.csv that is not simulated. Use a new folder.")
 
-    site, sampler = np.random.default_rng(seed).spawn(2)
+    site, sampler = np.random.default_rng(as_seed(seed)).spawn(2)
     samples = np.arange(0.25, _BOTTOM, 0.5)
     truth = np.array([-65.0]), _true_rates()[None]
     measured = site.normal(_ages(*truth, _DATED)[0], _DATE_ERRORS).round(1)

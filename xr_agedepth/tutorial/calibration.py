@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.core import make_core
 from xr_agedepth.chronology.proxies import attach
@@ -22,8 +23,8 @@ class _Truth(NamedTuple):
     rainfall: Floats
 
 
-def _stream(seed: int, purpose: int) -> np.random.Generator:
-    return np.random.default_rng([seed, purpose])
+def _stream(seed: int | None, purpose: int) -> np.random.Generator:
+    return np.random.default_rng([as_seed(seed), purpose])
 
 
 def _smooth_noise(rng: np.random.Generator, rows: int, size: int, width: float) -> Floats:
@@ -43,14 +44,14 @@ def _chronologies(rng: np.random.Generator, count: int) -> Floats:
     return np.asarray(_CORED - np.pad(years.cumsum(axis=1), ((0, 0), (1, 0))))
 
 
-def _truth(seed: int) -> _Truth:
+def _truth(seed: int | None) -> _Truth:
     rng = _stream(seed, 0)
     knot_years = _chronologies(rng, 1)[0]
     clay = 30 + 4 * _smooth_noise(rng, 1, _YEARS.size, 1.8)[0]
     return _Truth(knot_years, clay, 40 * clay - 200 + rng.normal(0, 70, _YEARS.size))
 
 
-def lake(*, iterations: int = 1000, seed: int = 0) -> xr.Dataset:
+def lake(*, iterations: int = 1000, seed: int | None = 0) -> xr.Dataset:
     """A simulated lake core, taken in 2014, with lead and clay every half centimetre.
 
     Lead was high until about 1900 and has fallen since. Clay records `lake_rainfall`. The true
@@ -85,7 +86,7 @@ def lake(*, iterations: int = 1000, seed: int = 0) -> xr.Dataset:
     return attach(core, table, errors={"Pb": 0.05 * lead, "clay": 0.5})
 
 
-def lake_rainfall(*, start: int = 1941, seed: int = 0) -> xr.DataArray:
+def lake_rainfall(*, start: int = 1941, seed: int | None = 0) -> xr.DataArray:
     """Simulated annual rainfall at `lake`, from ``start`` to 2013.
 
     In mm, it is 40 times the year's clay, less 200, plus noise with a standard deviation of 70.
@@ -102,7 +103,7 @@ def lake_rainfall(*, start: int = 1941, seed: int = 0) -> xr.DataArray:
     return rainfall.sel(age=slice(start, _CORED - 1))
 
 
-def lake_pb210(*, seed: int = 0) -> pd.DataFrame:
+def lake_pb210(*, seed: int | None = 0) -> pd.DataFrame:
     """The simulated 210Pb profile of `lake`, under a constant supply, in slices of 1 cm.
 
     Returns

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.core import make_core
@@ -19,7 +20,7 @@ def core(
     *,
     iterations: int = 1000,
     proxies: int | Sequence[str] = tuple(_KNOWN),
-    seed: int = 0,
+    seed: int | None = 0,
     knots: int = 101,
     samples: int = 200,
     depth: float = 100.0,
@@ -65,7 +66,7 @@ def core(
     if isinstance(proxies, int | np.integer):
         proxies = [*_KNOWN, *(f"proxy_{p}" for p in range(len(_KNOWN), proxies))][:proxies]
     names = [proxies] if isinstance(proxies, str) else list(proxies)
-    for_ages, for_proxies = np.random.default_rng(seed).spawn(2)
+    for_ages, for_proxies = np.random.default_rng(as_seed(seed)).spawn(2)
     knot_depths, sample_depths = np.linspace(0, depth, knots), np.linspace(0, depth, samples)
     curves = _curves(for_ages, iterations + 1, knots, span, age_error)
     result = make_core(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.core import make_core
 from xr_agedepth.chronology.proxies import attach
@@ -86,7 +87,7 @@ def linear_trend(
     age_error: float = 100.0,
     value_error: float = 0.1,
     sigma: float = 0.05,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """A simulated table about a line, with true ages spread evenly at random over 0 to 2000 CE.
 
@@ -113,7 +114,9 @@ def linear_trend(
     2.0
     """
     curve = _piecewise(intercept, [slope], [])
-    return _table(curve, samples, (age_error, value_error, sigma), np.random.default_rng(seed))
+    return _table(
+        curve, samples, (age_error, value_error, sigma), np.random.default_rng(as_seed(seed))
+    )
 
 
 def changepoint_trend(
@@ -125,7 +128,7 @@ def changepoint_trend(
     age_error: float = 50.0,
     value_error: float = 0.1,
     sigma: float = 0.05,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """Like `linear_trend`, about a continuous line with one more slope than change points.
 
@@ -135,7 +138,9 @@ def changepoint_trend(
     array([0.001, 0.002])
     """
     curve = _piecewise(intercept, slopes, changepoints)
-    return _table(curve, samples, (age_error, value_error, sigma), np.random.default_rng(seed))
+    return _table(
+        curve, samples, (age_error, value_error, sigma), np.random.default_rng(as_seed(seed))
+    )
 
 
 def gp_trend(
@@ -147,7 +152,7 @@ def gp_trend(
     age_error: float = 50.0,
     value_error: float = 0.1,
     sigma: float = 0.05,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """Like `linear_trend`, about a draw from a squared-exponential Gaussian process.
 
@@ -159,7 +164,7 @@ def gp_trend(
     >>> gp_trend(samples=80).value.size
     80
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(as_seed(seed))
     if amplitude is None:
         amplitude = 0.002 if integrated else 1.0
     curve = _process(amplitude, length_scale, integrated, rng)
@@ -175,7 +180,7 @@ def trend_core(
     age_error: float = 50.0,
     value_error: float = 0.05,
     sigma: float = 0.02,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """A simulated core with the proxy ``sea_level``, and age errors shared as in a Bacon run.
 
@@ -210,7 +215,9 @@ def trend_core(
     if min(samples, iterations) < 1 or dates < 2 or not min(age_error, value_error, sigma) >= 0:
         raise ValueError("Give at least one sample and iteration, two dates, and errors from zero.")
     trend = linear_trend(slope=0.002) if trend is None else trend
-    rng = np.random.default_rng([seed, 1])  # Not the stream that drew a trend with this seed.
+    rng = np.random.default_rng(
+        [as_seed(seed), 1]
+    )  # Not the stream that drew a trend with this seed.
     knots = np.linspace(0, 160, 8 * (dates - 1) + 1)
     ages = _wandering_ages(1800 - 10 * knots, iterations + 1, age_error, rng)
     depth = np.linspace(0, 160, samples)

@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._inputs.windows import Window, age_tolerance
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import _cubes
-from xr_agedepth.analysis._cubes import Window
 from xr_agedepth.analysis._rows import as_rows
 from xr_agedepth.analysis.events.search import (
     IN_GAP,
@@ -73,8 +74,8 @@ def onset(
     >>> cube.agedepth.onset(1, (1900, 1920))["age"].values
     array([1902.5,    nan])
     """
-    _cubes.one_of("direction", direction, ("above", "below"))
-    _cubes.one_of("started_beyond", started_beyond, ("next", "nan"))
+    one_of("direction", direction, ("above", "below"))
+    one_of("started_beyond", started_beyond, ("next", "nan"))
     if not 0 <= sustained < np.inf:
         raise ValueError(f"sustained is a length of time, zero or more, not {sustained!r}.")
     cube = _cubes.sorted_cube(cube, "onset")
@@ -89,9 +90,9 @@ def onset(
         level,
         outputs=[{}] * 2,
         times=forward * _cubes.grid_of(part),
-        weights=coverage_weights(ages, window, min_covered),
+        weights=coverage_weights(cube, window, min_covered),
         sign=1.0 if direction == "above" else -1.0,
-        sustained=max(sustained - _cubes.age_tolerance(_cubes.grid_of(cube)), 0.0),
+        sustained=max(sustained - age_tolerance(_cubes.grid_of(cube)), 0.0),
     )
     age = forward * (age.where(outcome != STARTED_BEYOND) if started_beyond == "nan" else age)
     if "iteration" in level.dims:

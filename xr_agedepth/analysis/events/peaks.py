@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._inputs.windows import Window
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import _cubes
-from xr_agedepth.analysis._cubes import Window
 from xr_agedepth.analysis._rows import ROUNDING, as_rows
 from xr_agedepth.analysis.events.search import (
     AT_EDGE,
@@ -41,7 +42,8 @@ def peak(
     kind : {"max", "min"}
     min_covered : float
         An iteration with values for less than this share of the window's time gives NaN: its
-        highest point says little about the window's. Parts of the window off the grid do not count.
+        highest point says little about the window's. Time that the grid does not reach is missing
+        too, but an open end (None) stops at the grid.
 
     Returns
     -------
@@ -58,15 +60,16 @@ def peak(
     >>> cube.agedepth.peak((10, 30))["age"].values
     array([20., 30.])
     """
-    _cubes.one_of("kind", kind, ("max", "min"))
-    part = in_time_order(_cubes.in_window(_cubes.sorted_cube(cube, "peak"), window))
+    one_of("kind", kind, ("max", "min"))
+    cube = _cubes.sorted_cube(cube, "peak")
+    part = in_time_order(_cubes.in_window(cube, window))
     ages = _cubes.grid_of(part)
     age, value, outcome = _cubes.map_series(
         _find_peaks,
         part,
         outputs=[{}] * 3,
         ages=ages,
-        weights=coverage_weights(ages, window, min_covered),
+        weights=coverage_weights(cube, window, min_covered),
         sign=1.0 if kind == "max" else -1.0,
     )
     name = "highest" if kind == "max" else "lowest"

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.choices import check_share
+from xr_agedepth._inputs.windows import Window, read_window
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import _cubes
-from xr_agedepth.analysis._cubes import Window
-from xr_agedepth.chronology.grids import cell_edges
+from xr_agedepth.chronology.grids import time_shares
 from xr_agedepth.chronology.scales import SCALES, scale_of
 
 # What became of an iteration.
@@ -23,15 +24,13 @@ def in_time_order(cube: xr.DataArray) -> xr.DataArray:
     return cube.isel(age=slice(None, None, -1)) if backward else cube
 
 
-def coverage_weights(ages: Floats, window: Window, min_covered: float) -> Floats:
-    """Weights of the ages that add up to 1 or more wherever enough of the window is covered."""
-    if not 0 <= min_covered <= 1:
-        raise ValueError(f"min_covered is a share from 0 to 1, not {min_covered!r}.")
+def coverage_weights(cube: xr.DataArray, window: Window, min_covered: float) -> Floats:
+    """Weights of the window's ages that add up to 1 or more wherever enough of it is covered."""
+    check_share("min_covered", min_covered)
+    shares = time_shares(_cubes.grid_of(in_time_order(cube)), read_window(window))
     if window is None or min_covered == 0:
-        return np.ones(ages.size)
-    widths = np.diff(cell_edges(np.sort(ages)))[:: 1 if ages[0] < ages[-1] else -1]
-    weights: Floats = widths / widths.sum() / min_covered * (1 + 1e-9)
-    return weights
+        return np.ones(shares.size)
+    return shares / min_covered * (1 + 1e-9)
 
 
 def event_result(

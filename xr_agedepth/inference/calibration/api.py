@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._types import Bools
 from xr_agedepth.chronology.scales import scale_of
 from xr_agedepth.inference.calibration.ensemble import arrange, in_order, load, time_order
@@ -29,7 +30,7 @@ def calibrate(
     min_coverage: float = 0.5,
     chains: int = 4,
     draws: int = 1000,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.DataTree:
     """Fit a proxy to an instrumental series, and reconstruct that series at every age.
 
@@ -96,8 +97,8 @@ def calibrate(
     {'chain': 4, 'draw': 1000, 'age': 164}
     """
     cube = arrange(cube)
-    check_sampling(chains, draws, seed)
-    settings = Settings(method, priors, model, bool(ar1), chains, draws, seed)
+    check_sampling(chains, draws)
+    settings = Settings(method, priors, model, bool(ar1), chains, draws, as_seed(seed))
     settings.check(cube.sizes.get("proxy", 1))
     if not 0 <= min_coverage <= 1:
         raise ValueError(f"min_coverage must lie between 0 and 1, not {min_coverage!r}.")

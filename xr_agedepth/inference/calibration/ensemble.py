@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.numbers import refuse_extreme
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology.scales import SCALES, scale_of
@@ -54,12 +55,8 @@ def load(cube: xr.DataArray, samples: int) -> Ensemble:
     order = time_order(cube)
     values = in_order(values.astype(float, copy=False), order)
     coverage = np.ones(ages)
-    if not np.isfinite(values).all():
-        if np.isinf(values).any():
-            raise ValueError(
-                "The cube has infinite values, perhaps from a logarithm or a ratio. Blank them "
-                "with cube.where(np.isfinite(cube))."
-            )
+    refuse_extreme(values, "The cube", "Blank them with cube.where(abs(cube) < 1e100)")
+    if np.isnan(values).any():
         missing = np.asarray(np.isnan(values).any(axis=2))
         values = np.where(missing[:, :, None], np.nan, values)
         coverage = np.count_nonzero(~missing, axis=0) / iterations

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.series import stated_scale
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology import scales
 from xr_agedepth.chronology.core import ages_of
 from xr_agedepth.chronology.inversion import age_at
 from xr_agedepth.chronology.proxies import records
-from xr_agedepth.inference.trend.observations import COLUMNS, Observations, as_columns, stated_scale
+from xr_agedepth.inference.trend.observations import COLUMNS, Observations, as_columns
 
 MAX_ITERATIONS = 10_000
 MAX_FACTORS = 40

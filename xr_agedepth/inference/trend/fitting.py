@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth.inference.trend.ensembles import from_core, with_gauges
 from xr_agedepth.inference.trend.observations import from_table
 from xr_agedepth.inference.trend.problem import named_model
@@ -31,7 +32,7 @@ def fit_trend(
     chains: int = 4,
     draws: int = 1000,
     thin: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.DataTree:
     """Fit a trend to a table whose ages and values both have errors.
 
@@ -105,7 +106,7 @@ def fit_trend(
     chosen = named_model(model, n_changepoints)
     columns = {"age": age, "value": value, "age_error": age_error, "value_error": value_error}
     observations = from_table({**columns, "gia_rate": gia_rate}, scale=scale, units=units)
-    settings = Settings(age_errors, grid, gia_reference, priors, chains, draws, thin, seed)
+    settings = Settings(age_errors, grid, gia_reference, priors, chains, draws, thin, as_seed(seed))
     return run(observations, chosen, settings, source=None)
 
 
@@ -124,7 +125,7 @@ def fit_core_trend(
     chains: int = 4,
     draws: int = 1000,
     thin: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
 ) -> xr.DataTree:
     """Fit a trend to one proxy of a core, with the age errors of its ensemble.
 
@@ -170,5 +171,5 @@ def fit_core_trend(
     observations = from_core(core, proxy, correlated=age_errors == "correlated", gia_rate=gia_rate)
     if tide_gauges is not None:
         observations = with_gauges(observations, tide_gauges, gia_rate)
-    settings = Settings(age_errors, grid, gia_reference, priors, chains, draws, thin, seed)
+    settings = Settings(age_errors, grid, gia_reference, priors, chains, draws, thin, as_seed(seed))
     return run(observations, chosen, settings, source=core.attrs)

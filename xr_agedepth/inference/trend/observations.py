@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from xr_agedepth._inputs.numbers import as_measurements
+from xr_agedepth._inputs.series import stated_scale, units_of
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology import scales
-from xr_agedepth.inference.labels import units_of
 
 COLUMNS = ("age", "value", "age_error", "value_error")
 
@@ -37,16 +38,10 @@ def from_table(columns: Mapping[str, Any], *, scale: str | None, units: str | No
     )
 
 
-def stated_scale(age: Any) -> str | None:
-    """The scale that a column's attributes, or else its name, state."""
-    texts = units_of(age), getattr(age, "attrs", {}).get("scale"), getattr(age, "name", None)
-    return next(filter(None, map(scales.parse_scale, texts)), None)
-
-
 def as_columns(columns: Mapping[str, Any]) -> dict[str, Floats]:
     """Arrays of one length. Columns other than age and value may be single numbers."""
     _check_pairing(columns)
-    numbers = {name: as_numbers(name, column) for name, column in columns.items()}
+    numbers = {name: as_measurements(column, name) for name, column in columns.items()}
     size = numbers["age"].size
     for name, column in numbers.items():
         if column.ndim != 1 and (column.ndim or name in ("age", "value")):
@@ -64,23 +59,6 @@ def as_columns(columns: Mapping[str, Any]) -> dict[str, Floats]:
                 f"give zero or more, and NaN for what is missing."
             )
     return {name: np.broadcast_to(column, size).copy() for name, column in numbers.items()}
-
-
-def as_numbers(name: str, column: Any) -> Floats:
-    """Floats, with NaN for whatever is marked as missing."""
-    if column is None:
-        raise TypeError(f"{name} must be numbers, not None.")
-    plain = np.asarray(column)
-    if plain.dtype.kind in "mMc" or pd.api.types.infer_dtype(plain.ravel()).startswith("date"):
-        raise TypeError(f"{name} must be real numbers. Give dates as decimal years.")
-    missing = pd.isna(plain) | np.ma.getmask(column)
-    try:
-        numbers = np.where(missing, np.nan, plain.astype(object)).astype(float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be numbers: {error}. Use NaN for missing ones.") from None
-    if np.isinf(numbers).any():
-        raise ValueError(f"{name} holds infinite numbers. Use NaN for what is missing.")
-    return numbers
 
 
 def _check_pairing(columns: Mapping[str, Any]) -> None:

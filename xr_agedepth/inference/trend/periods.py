@@ -1,16 +1,15 @@
 """Mean rates over periods, draw by draw."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.windows import Periods, read_periods
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import scale_of
 from xr_agedepth.inference.trend.problem import years_per_unit
 
 
-def period_rate(fit: xr.DataTree, periods: Mapping[str, tuple[float, float]]) -> xr.DataArray:
+def period_rate(fit: xr.DataTree, periods: Periods) -> xr.DataArray:
     """The mean rate of a fitted trend over each period, in every draw.
 
     Draws are paired across periods, so the share of them in which one rate exceeds another is the
@@ -59,15 +58,17 @@ def period_rate(fit: xr.DataTree, periods: Mapping[str, tuple[float, float]]) ->
     )
 
 
-def _ends(periods: Mapping[str, tuple[float, float]], low: float, high: float) -> Floats:
-    if not isinstance(periods, Mapping) or {np.shape(p) for p in periods.values()} != {(2,)}:
-        raise ValueError("periods must map names to two ages, as in {'late': (1900, 2000)}.")
-    for name, (start, end) in periods.items():
-        if start == end:
-            raise ValueError(f"The period {name!r} has no length. Give two different ages.")
+def _ends(periods: Periods, low: float, high: float) -> Floats:
+    """Each period's limits. An open end stops at the predictions' ages, ``low`` to ``high``."""
+    ends = []
+    for name, span in read_periods(periods).items():
+        start, end = np.nan_to_num([span.low, span.high], neginf=low, posinf=high)
         if not (low <= start <= high and low <= end <= high):
             raise ValueError(
                 f"The period {name!r}, {start:g} to {end:g}, reaches beyond the predictions, "
                 f"{low:g} to {high:g}. Shorten it, or fit with a grid= that covers it."
             )
-    return np.array(list(periods.values()), float)
+        if start == end:
+            raise ValueError(f"The period {name!r} has no length. Give two different ages.")
+        ends.append((start, end))
+    return np.array(ends)

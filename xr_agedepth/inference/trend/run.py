@@ -9,12 +9,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.series import read_ages
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.fit import MAX_RHAT, MIN_ESS, build_fit, diagnose
 from xr_agedepth.inference.sampling import check_sampling
 from xr_agedepth.inference.trend.chains import Sampler
-from xr_agedepth.inference.trend.observations import Observations, as_numbers, complete_rows
+from xr_agedepth.inference.trend.observations import Observations, complete_rows
 from xr_agedepth.inference.trend.problem import Model, build_problem, frame_of, user_priors
 from xr_agedepth.inference.trend.results import Labeller
 from xr_agedepth.inference.trend.state import Draws, Problem
@@ -45,7 +46,10 @@ def run(
     observations, rows = complete_rows(given)
     dropped = _count_dropped(given.columns["age"].size, rows.size, model)
     frame = frame_of(observations, settings.gia_reference)
-    grid = _grid(settings.grid, observations.columns["age"])
+    ages = observations.columns["age"]
+    grid = np.linspace(ages.min(), ages.max(), _GRID_POINTS)
+    if settings.grid is not None:
+        grid = read_ages(settings.grid, observations.scale, "grid")
     kept = settings.chains * settings.draws
     require_memory(16 * kept * (rows.size + grid.size), "The draws of this fit")
     labeller = Labeller(observations, rows, model, frame)
@@ -81,7 +85,7 @@ def run(
 
 
 def _check(settings: Settings) -> None:
-    check_sampling(settings.chains, settings.draws, settings.seed)
+    check_sampling(settings.chains, settings.draws)
     thin = settings.thin
     if thin is not None and (not isinstance(thin, Integral) or thin < 1):
         raise ValueError(f"thin must be a whole number of at least 1, not {thin!r}.")
@@ -128,15 +132,6 @@ def _check_resolution(length_scale: xr.DataArray, shortest: float) -> None:
             f"curve is too smooth, so fit shorter parts of the record.",
             stacklevel=_CALLER + 1,
         )
-
-
-def _grid(given: ArrayLike | None, age: Floats) -> Floats:
-    if given is None:
-        return np.linspace(age.min(), age.max(), _GRID_POINTS)
-    grid = np.atleast_1d(as_numbers("grid", given))
-    if grid.ndim > 1 or not grid.size or np.isnan(grid).any():
-        raise ValueError("grid must be a list of one or more ages, none of them missing.")
-    return grid
 
 
 def _next_thin(thin: int, checks: Mapping[str, tuple[float, float]], kept: int) -> int:

@@ -1,12 +1,10 @@
-"""Replacing a file or a Zarr folder in one step, so that a failed write leaves the old one."""
+"""Replacing a file or a Zarr store only with a whole one, so that a failed write loses nothing."""
 
-import ctypes
 import errno
 import os
 import re
+import secrets
 import shutil
-import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,12 +12,13 @@ from pathlib import Path
 import locket
 
 from xr_agedepth.io._versions import close_handles, zarr_marker
+from xr_agedepth.io.saving.ownership import foreign_content
 
 _SUFFIX = ".saving"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-def _check(path: Path, folder: bool) -> None:
+def _check(path: Path, kind: str, overwrite: bool, new: Path | None = None) -> None:
+    folder = kind == "zarr"
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path.name}: there is no folder {path.parent}.")
     if not path.exists():
@@ -32,6 +31,11 @@ def _check(path: Path, folder: bool) -> None:
         )
     if not os.access(path, os.W_OK):
         raise PermissionError(f"{path} is read-only. Use another name, or make it writable.")
+    if not overwrite and (reason := foreign_content(path, kind, new)):
+        raise FileExistsError(
+            f"{path} {reason}, so it was left as it is. Use another name, or overwrite=True to "
+            f"replace all of it."
+        )
 
 
 def _prefix(path: Path) -> str:
@@ -56,20 +60,13 @@ def _sweep(path: Path) -> None:
                 _discard(staging, path)
 
 
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, which Linux can on most file systems."""
-    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    names = _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second)
-    return swap is not None and swap(*names, _RENAME_EXCHANGE) == 0
-
-
 def _publish(new: Path, path: Path) -> None:
     if path.exists():
         shutil.copymode(path, new)
     if not path.is_dir():
         close_handles(path)
         new.replace(path)
-    elif not _exchange(new, path):
+    else:
         # `_discard` puts the old store back if the second step is not reached.
         aside = new.parent / "old"
         aside.mkdir()
@@ -78,10 +75,11 @@ def _publish(new: Path, path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, *, folder: bool, size: int) -> Iterator[Path]:
+def replacing(path: Path, *, kind: str, size: int, overwrite: bool) -> Iterator[Path]:
     """A place to write about ``size`` bytes, which become ``path`` if the block succeeds."""
-    _check(path, folder)
-    _sweep(path)
+    if path.parent.is_dir():
+        _sweep(path)
+    _check(path, kind, overwrite)
     free = shutil.disk_usage(path.parent).free
     if size > free:
         raise OSError(
@@ -89,12 +87,14 @@ def replacing(path: Path, *, folder: bool, size: int) -> Iterator[Path]:
             f"Saving {path} needs {size / 1e9:.3g} GB of disk space, and {free / 1e9:.3g} GB are "
             f"free. Any earlier file is kept until the new one is whole",
         )
-    staging = Path(tempfile.mkdtemp(_SUFFIX, _prefix(path), path.parent))
+    # Not `tempfile.mkdtemp`: on Windows the saved file would keep that folder's owner-only access.
+    staging = path.with_name(f"{_prefix(path)}{secrets.token_hex(4)}{_SUFFIX}")
+    staging.mkdir()
     with ExitStack() as stack:
         stack.callback(_discard, staging, path)
         with suppress(locket.LockError):  # Without file locks, no sweep gets this one either.
             stack.enter_context(locket.lock_file(staging / "lock", timeout=0))
         new = staging / f"new{path.suffix}"
         yield new
-        _check(path, folder)
+        _check(path, kind, overwrite, new)
         _publish(new, path)

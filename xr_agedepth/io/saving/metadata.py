@@ -16,6 +16,7 @@ from xr_agedepth.io.saving.names import legal
 
 FORMAT_VERSION = 1
 VERSION_KEY = "agedepth_format_version"
+CONTENTS_KEY = "agedepth_contents"
 
 _PACKAGE_KEY = "agedepth_version"
 _ORDER_KEY = "agedepth_variable_order"
@@ -48,7 +49,8 @@ def without_provenance(attrs: Mapping[Hashable, Any], path: Path) -> dict[Hashab
     return {
         key: value
         for key, value in attrs.items()
-        if key not in (VERSION_KEY, _PACKAGE_KEY, _ORDER_KEY) and _DEFAULTS.get(key) != str(value)
+        if key not in (VERSION_KEY, CONTENTS_KEY, _PACKAGE_KEY, _ORDER_KEY)
+        and _DEFAULTS.get(key) != str(value)
     }
 
 

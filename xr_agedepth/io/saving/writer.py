@@ -13,6 +13,7 @@ from xarray.backends.locks import get_dask_scheduler
 from xr_agedepth.io.saving import metadata, names
 from xr_agedepth.io.saving.atomic import replacing
 from xr_agedepth.io.saving.layout import laid_out
+from xr_agedepth.io.saving.ownership import contents_digest
 from xr_agedepth.progress import progress_bar
 
 Saveable = xr.DataArray | xr.Dataset | xr.DataTree
@@ -20,7 +21,7 @@ Saveable = xr.DataArray | xr.Dataset | xr.DataTree
 _FORMATS = {".nc": "netcdf", ".nc4": "netcdf", ".netcdf": "netcdf", ".zarr": "zarr", ".csv": "csv"}
 
 
-def save(obj: Saveable, path: str | os.PathLike[str]) -> Path:
+def save(obj: Saveable, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
     """Write a core, cube, result or fit to a file, computing it block by block.
 
     An earlier file is replaced only once the new one is whole, so a failed or interrupted call
@@ -33,6 +34,9 @@ def save(obj: Saveable, path: str | os.PathLike[str]) -> Path:
     path : str or path
         The suffix chooses the format: ``.nc`` for NetCDF, ``.zarr`` for Zarr, or ``.csv`` for a
         tidy table of a small result. On a cluster, the workers must see this path too.
+    overwrite : bool
+        Replace a file or store that holds anything which `save` did not write. What it wrote
+        itself is always replaced.
 
     Returns
     -------
@@ -51,10 +55,11 @@ def save(obj: Saveable, path: str | os.PathLike[str]) -> Path:
     """
     kind = _format_of(path)
     target = Path(path).expanduser().resolve()
+    size = 0 if kind == "csv" else obj.nbytes
     # Neither format's locks can be sent to a process pool, and the kernels release the GIL.
     pooled = get_dask_scheduler() == "multiprocessing"
     with (
-        replacing(target, folder=kind == "zarr", size=0 if kind == "csv" else obj.nbytes) as new,
+        replacing(target, kind=kind, size=size, overwrite=overwrite) as new,
         dask.config.set(scheduler="threads") if pooled else nullcontext(),
         progress_bar(f"Saving {target.name}"),
     ):
@@ -91,6 +96,8 @@ def _prepared(obj: Saveable, *, zarr: bool) -> xr.DataTree:
     groups = {key: metadata.storable(group) for key, group in groups.items()}
     renamed = names.escapes(groups.values(), zarr=zarr)
     groups = {key: names.escape(group, renamed) for key, group in groups.items()}
+    contents = contents_digest({key: group.variables for key, group in groups.items()})
+    groups["."].attrs[metadata.CONTENTS_KEY] = contents
     if zarr:
         groups["."] = metadata.with_order(groups["."])
     return xr.DataTree.from_dict({key: laid_out(group, zarr=zarr) for key, group in groups.items()})
