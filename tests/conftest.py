@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import dask
@@ -36,3 +37,10 @@ def no_compute():
         pytest.fail("computed eagerly")
 
     return lambda: dask.config.set(scheduler=refuse)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

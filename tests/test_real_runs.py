@@ -1,8 +1,12 @@
 """The main job on published and tool-made runs, against rbacon and a separate calculation."""
 
+import json
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import xr_agedepth as xa
@@ -16,6 +20,7 @@ def test_depths_equal_rbacons(data, case):
     assert_allclose(core.agedepth.depth_at(expected.index), expected.T, atol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:Many samples lie beyond")
 @pytest.mark.parametrize(
     ("case", "table"),
     [
@@ -38,3 +43,37 @@ def test_proxies_equal_the_separate_calculation(data, case, table):
     assert_allclose(found["mean"], expected["mean"], rtol=1e-7)
     assert_allclose(found["quantiles"].T, expected[["q2.5", "q50", "q97.5"]], rtol=1e-7)
     assert np.isfinite(found["mean"]).sum() >= 3
+
+
+def test_odp846_is_not_bridged_over_its_missing_million_years(data):
+    core, name = (
+        xa.open_ensemble(next((data / "lipd/ODP846").glob("*.lpd"))),
+        "c. wuellerstorfi d18o",
+    )
+    ages = np.arange(2500, 5000, 500)
+    with warnings.catch_warnings(action="ignore"):
+        blank = core.agedepth.resample(ages, proxies=name)
+        bridged = core.agedepth.resample(ages, proxies=name, max_gap=np.inf)
+    assert blank.isnull().all() and bridged.notnull().all()
+    assert_allclose(json.loads(blank.attrs["blanked_gaps"])[name], [[66.6, 1805.7]], atol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:Many samples lie beyond")
+def test_the_chain_of_the_readme_runs_on_a_plum_folder(data, tmp_path):
+    folder = data / "plum" / "LL14"
+    core = xa.open_ensemble(folder).agedepth.with_proxies(
+        folder / "LL14_proxies.csv", errors={"Al/Si": 0.002}
+    )
+    cube = core.agedepth.to_scale("CE").agedepth.resample(np.arange(1850, 2014))
+    density = xr.load_dataarray(cube.agedepth.kde().agedepth.save(tmp_path / "densities.nc"))
+    clay = cube.sel(proxy="Al/Si")
+    limit = float(clay.compute().median())
+    table = clay.agedepth.probability({"early": (1850, 1900), "late": (1950, 2013)}, bins=[limit])
+    rain = pd.read_csv(folder / "AR_Cat.csv").groupby("Year")["IVT max"].sum()
+    ax = clay.agedepth.calibrate(rain).agedepth.plot()
+
+    own = density.sel(proxy="Al/Si", age=1950)
+    assert_allclose(own.sum() * np.diff(own["value"])[0], 1, rtol=1e-5)
+    early = clay.sel(age=slice(1850, 1899)).values
+    assert_allclose(table.sel(period="early")[0], (early < limit).sum() / np.isfinite(early).sum())
+    assert ax.has_data()

@@ -161,7 +161,7 @@ def test_short_or_constant_iterations_give_nan_and_a_count(rng, test):
         (pd.Series(1.0, np.arange(1900, 2000)), {}, "overlap at 0 ages"),
         (pd.Series([1.0]), {}, "overlap at 1 ages"),
         (pd.Series(1.0, [1, 1, 2]), {}, "distinct"),
-        (pd.Series(1.0, pd.date_range("2000", periods=3)), {}, "numeric ages"),
+        (pd.Series(1.0, pd.date_range("2000", periods=3)), {}, "repeated years"),
         ("Pb", {}, "not along"),
         ([1, 2], {}, "one value for each"),
         (np.arange(20), {"method": "kendall"}, "'pearson', 'spearman'"),

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import core_of, table_of
 
@@ -123,3 +125,23 @@ def test_inserted_slumps_push_a_hiatus_down(gapped):
 def test_bad_breaks_are_named(gapped, call, message):
     with pytest.raises(ValueError, match=message):
         call(gapped)
+
+
+def test_a_hiatus_in_a_section_that_takes_no_time_takes_none():
+    core = core_of([0, 100, 100, 300], [0, 10, 20, 30]).agedepth.with_hiatus(15)
+    assert_array_equal(core["age"], [[0, 100, 100, 100, 100, 300]])
+
+
+@given(
+    steps=st.lists(st.sampled_from([0, 0, 1e-9, 3, 100, 5000]), min_size=6, max_size=6),
+    breaks=st.lists(st.sampled_from([5, 10, 14, 15, 20, 33, 40, 57]), max_size=3, unique=True),
+    slump=st.sampled_from([None, (22, 28), (42, 50)]),
+    scale=st.sampled_from([("BP", 1), ("CE", -1), (None, 1), (None, -1)]),
+)
+def test_no_break_ever_adds_a_reversal(steps, breaks, slump, scale):
+    units, sign = scale
+    core = core_of(sign * np.cumsum([0, *steps]), np.arange(0, 70, 10), units)
+    core = core.agedepth.with_slump(*slump) if slump else core
+    for depth in breaks:
+        core = core.agedepth.with_hiatus(depth)
+    assert (sign * np.diff(core["age"]) >= 0).all()

@@ -38,7 +38,7 @@ def test_clustered_samples_and_ages_are_located():
     value = np.random.default_rng(0).normal(size=at.size)
     ages, knots = np.array([[0, 1e-3, 2e-3, 1000]]), np.array([0, 2e-4, 9e-4, 100])
     grid = np.append(np.linspace(0, 3e-3, 300), 900)
-    cube = core_of(ages, knots).merge(table_of(at, x=value)).agedepth.resample(grid)
+    cube = core_of(ages, knots).merge(table_of(at, x=value)).agedepth.resample(grid, max_gap=np.inf)
     assert_allclose(cube, cube_by_interp(ages, knots, grid, at, [value]), atol=1e-8)
 
 

@@ -200,7 +200,8 @@ def test_kurupa_follows_its_summer_temperatures(data):
 def test_ll14_takes_its_atmospheric_rivers_once_they_are_annual(data):
     folder = data / "plum" / "LL14"
     core = xa.open_ensemble(folder).agedepth.with_proxies(folder / "LL14_proxies.csv")
-    cube = core.agedepth.to_scale("CE").agedepth.resample(np.arange(1900, 2020), proxies=["Al/Si"])
+    with pytest.warns(UserWarning, match="beyond the age model"):
+        cube = core.agedepth.to_scale("CE").agedepth.resample(range(1900, 2020), proxies=["Al/Si"])
     storms = pd.read_csv(folder / "AR_Cat.csv", index_col="Year")["IVT max"]
     with pytest.raises(ValueError, match="repeated years"):
         xa.calibrate(cube, storms)

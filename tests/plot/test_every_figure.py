@@ -78,7 +78,7 @@ def test_one_record_is_drawn_in_the_users_axes(awkward, kind):
 
 def test_a_period_with_a_leading_underscore_is_in_the_legend(lead):
     ax = lead.agedepth.plot.density(periods={PERIOD: (0, 900)})
-    assert legend(ax) == [f"{PERIOD} (0–900 BP)"]
+    assert legend(ax) == [f"{PERIOD} (0–900 BP) [78% covered]"]
 
 
 def test_the_user_may_still_label_with_mathematics(lead):

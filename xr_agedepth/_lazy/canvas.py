@@ -68,7 +68,7 @@ class CanvasArray(PlannedArray):
     @classmethod
     def around(cls, array: da.Array, fill: Task) -> "CanvasArray":
         """Wrap ``array``. ``fill`` is called with two more arguments: rows and their memory."""
-        wrapped = cls(array.dask, array.name, array.chunks, meta=array)
+        wrapped = cls.unplanned(array)
         wrapped._fill = fill
         return wrapped
 

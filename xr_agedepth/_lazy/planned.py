@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from functools import partial
 from itertools import accumulate, pairwise, product
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import dask.array as da
 import numpy as np
@@ -65,10 +65,14 @@ class PlannedArray(da.Array, metaclass=_CountsAsArray):
     plan: Plan
 
     @classmethod
+    def unplanned(cls, array: da.Array) -> Self:
+        return cls(array.dask, array.name, array.chunks, meta=array)
+
+    @classmethod
     def of(cls, plan: Plan, shape: tuple[int, ...], steps: int = 1) -> "PlannedArray":
         """The array that ``plan`` makes, which calls on ``steps`` plans in all."""
         made = plan(tuple(map(range, shape)), None)
-        array = made if isinstance(made, cls) else cls(made.dask, made.name, made.chunks, meta=made)
+        array = made if isinstance(made, cls) else cls.unplanned(made)
         array.plan, array._made_as, array._steps = plan, array.name, steps
         return array
 
@@ -129,14 +133,14 @@ def selection(array: PlannedArray, index: Index) -> PlannedArray:
 
 def guarded(array: da.Array) -> da.Array:
     """The array with no plan, but with the refusal to be computed whole where it cannot fit."""
-    return PlannedArray(array.dask, array.name, array.chunks, meta=array)
+    return PlannedArray.unplanned(array)
 
 
 def detached(array: da.Array) -> da.Array:
     """An equal array that a later assignment to the items of ``array`` does not reach."""
     if not isinstance(array, PlannedArray) or not is_planned(array):
         return da.Array(array.dask, array.name, array.chunks, meta=array)
-    twin = PlannedArray(array.dask, array.name, array.chunks, meta=array)
+    twin = PlannedArray.unplanned(array)
     twin.plan, twin._made_as, twin._steps = array.plan, array.name, array._steps
     return twin
 

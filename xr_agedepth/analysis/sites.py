@@ -98,7 +98,7 @@ def stack_sites(
         grid = read_ages(age, scale)
 
     options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
-    plans, blanked, beyond = [], {}, {}
+    plans, blanked, beyond = [], {}, dict[str, str]()
     for name, core in cores.items():
         ages = _rescaled(grid, scale, own_scales[name])
         mixed = drawn(core, name, count, seed)

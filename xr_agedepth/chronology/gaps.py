@@ -41,7 +41,7 @@ def blanked(core: xr.Dataset, chosen: Sequence[Record], max_gap: float | None) -
     breaks, by_depths, found = breaks_of(core), dict[bytes, Any](), {}
     for record in chosen:
         if (key := record.depth.tobytes()) not in by_depths:
-            above = np.flatnonzero(long_gaps(breaks.slump_free(record.depth), max_gap))
+            above: Any = np.flatnonzero(long_gaps(breaks.slump_free(record.depth), max_gap))
             above = np.sort(above[np.argsort(np.diff(record.depth)[above])[-_MOST_LISTED:]])
             by_depths[key] = record.depth[above[:, None] + [0, 1]].tolist()
         if by_depths[key]:
@@ -62,7 +62,7 @@ def beyond_model(core: xr.Dataset, chosen: Sequence[Record]) -> dict[str, str]:
     return found
 
 
-def report(gaps: Mapping[Any, Any], beyond: Mapping[str, str]) -> dict[str, str]:
+def report(gaps: Mapping[Any, Any], beyond: Mapping[str, str]) -> dict[Any, str]:
     """Warn of the samples beyond the model, and give the attributes that record both findings."""
     if beyond:
         listed = "; ".join(f"{name}: {text}" for name, text in list(beyond.items())[:3])

@@ -37,7 +37,7 @@ def with_error(name: Hashable, proxy: Variable, error: Floats) -> tuple[Variable
 
 def with_checksums(core: xr.Dataset) -> xr.Dataset:
     """A saved core in which each proxy with errors has its checksums, which a file may lack."""
-    proxies, coords = {}, {}
+    proxies, coords = {}, dict[str, Any]()
     for name, proxy in core.data_vars.variables.items():
         error = core.variables.get(f"{name}{ERROR_SUFFIX}")
         if error is not None and f"{name}{CHECKSUM_SUFFIX}" not in core.variables:
@@ -95,7 +95,7 @@ class ErrorReader:
     @cached_property
     def _by_ranks(self) -> dict[bytes, str]:
         """The proxies with errors, under the ranks that any monotonic function of them has."""
-        found = {}
+        found: dict[bytes, str] = {}
         for name, proxy in self._variables.items():
             if f"{name}{CHECKSUM_SUFFIX}" in self._variables:
                 ranks = _ranks(proxy)

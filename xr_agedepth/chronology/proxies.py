@@ -223,7 +223,7 @@ def attach(
         snapped = core.assign_coords(sample_depth=merged[group[: before.size]])
         core = snapped.reindex(sample_depth=merged)
     variables: dict[Hashable, Any] = {}
-    coords: dict[Hashable, Any] = {"sample_depth": ("sample_depth", merged, depth_attrs)}
+    coords: dict[str, Any] = {"sample_depth": ("sample_depth", merged, depth_attrs)}
     for name, (value, error) in columns.items():
         error = None if error is None else error[placed]
         value, error = _averaged(group[before.size :], merged.size, value[placed], error)

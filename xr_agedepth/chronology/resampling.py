@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import as_seed, one_of
+from xr_agedepth._inputs.numbers import as_measurements
 from xr_agedepth._lazy.chunks import read_now
 from xr_agedepth._lazy.planned import Index, Positions, as_key
 from xr_agedepth._types import Floats, Ints
@@ -168,9 +169,9 @@ def default_grid(core: xr.Dataset, chosen: Sequence[Record]) -> Floats:
     """Round ages over the span of the samples, at most as far apart as the closest-set proxy's."""
     ensemble = Ensemble.of(core)
     knots = ensemble.frame.knots
-    head = read_now(ensemble.head()).astype(float)
+    head = as_measurements(read_now(ensemble.head()), "The ensemble")
     known = np.isfinite(head).any(axis=0)
-    knots, median = knots[known], np.nanmedian(np.where(np.isinf(head), np.nan, head)[:, known], 0)
+    knots, median = knots[known], np.nanmedian(head[:, known], 0)
     dated = [np.interp(r.depth, knots, median) for r in chosen if knots.size]
     dated = [ages for ages in dated if ages.size and np.ptp(ages) > 0]
     if not dated:

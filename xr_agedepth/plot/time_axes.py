@@ -84,7 +84,7 @@ def on_scale(obj: Any, target: str | None) -> Any:
             f"The axes hold ages in {target}, and this is a density of ages in {source}. Convert "
             f"the ages first, with .agedepth.to_scale({target!r}), and reduce them again."
         )
-    moved = rescaled(obj, source, target)
+    moved = rescaled(cast(Any, obj), source, target)
     if "age_error" in variables:
         stretch = SCALES[source].years / SCALES[target].years
         moved["age_error"] = moved["age_error"].copy(data=moved["age_error"].data * stretch)

@@ -51,7 +51,7 @@ def foreign_content(path: Path, kind: str, new: Path | None) -> str | None:
 def _survey(path: Path, kind: str) -> tuple[Mapping[Hashable, object], dict[str, list[Hashable]]]:
     """A file's own attributes, and the names of the variables in each of its groups."""
     options = {"engine": "zarr", "consolidated": False} if kind == "zarr" else {"engine": "netcdf4"}
-    groups = xr.open_groups(path, decode_cf=False, create_default_indexes=False, **options)  # type: ignore[arg-type]
+    groups = xr.open_groups(path, decode_cf=False, create_default_indexes=False, **options)
     for group in groups.values():
         group.close()
     return groups["/"].attrs, {key: list(group.variables) for key, group in groups.items()}
