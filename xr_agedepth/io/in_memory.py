@@ -10,6 +10,7 @@ from xr_agedepth.chronology.proxies import ERROR_SUFFIX
 
 from .roles import depth_role
 from .slices import DepthColumns, depth_roles
+from .table import tilia
 from .table.headers import Label, split_header, tidy
 from .table.model import Table, from_frame
 
@@ -53,8 +54,8 @@ def _from_pandas(frame: pd.DataFrame, decimal: str | None) -> Table:
         if isinstance(units, Mapping) and header in units and not table.label(column).units:
             table.described[column] = Label(header, str(units[header]))
     vars(table).pop("labels", None)
-    table.index = index
-    return table
+    table.index, table.remedy = index, " If it is the index, use .rename_axis('depth')."
+    return tilia.from_table(table, decimal)
 
 
 def _from_dataset(source: xr.Dataset, depth: DepthColumns) -> Source:

@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 from xr_agedepth.chronology.proxies import attach
 
 from .files import PathLike, existing
+from .groups import Where
 from .in_memory import InMemory, as_table
+from .records import Record, one_record
 from .samples import Samples, to_samples
 from .slices import DepthColumns
 from .table.loading import load_table
@@ -29,6 +31,7 @@ def read_proxies(
     path: PathLike,
     *,
     depth: DepthColumns = None,
+    where: Where = None,
     depth_units: str | None = None,
     depth_position: str | None = None,
     thickness: float | str | None = None,
@@ -47,10 +50,15 @@ def read_proxies(
     Parameters
     ----------
     path : str or path
-        CSV, TSV, aligned text, Excel, ODS, NOAA template, PANGAEA, LiPD or R data.
+        CSV, TSV, aligned text, Excel, ODS, NOAA template, PANGAEA, LiPD or R data. The samples may
+        be in rows or, as Tilia has them, in columns. A long table of variable and value gives one
+        proxy for each variable.
     depth : str, int or pair, optional
         The depth column, or the columns of top and bottom depths, which give the midpoint. Found
         by name by default. Here and below, a column is its name, with or without the unit.
+    where : mapping, optional
+        The rows of one record in a table of several, as in ``{"core": "A"}``. With a list of
+        values, ``{"core": ["A", "B"]}``, their rows are taken as one record.
     depth_units : {"m", "cm", "mm"}, optional
         The unit that the depths are in, where the header has none or a wrong one.
     depth_position : {"top", "middle", "bottom"}, optional
@@ -67,9 +75,11 @@ def read_proxies(
     above_detection : {"limit", "missing"} or mapping, optional
         The same for a cell such as ``>100``.
     keep : str or list of str, optional
-        Columns to read although they are named like ages, depths or sample numbers.
+        Columns to read although they are named like ages, depths, sample numbers or the settings
+        of an instrument.
     sheet, table, variable : str or int, optional
-        Which sheet of a workbook, measurement table of a LiPD file, or object of an R file.
+        Which sheet of a workbook, table of a LiPD file or of several under each other, or object
+        of an R file.
     delimiter, decimal : str, optional
         Found from the content by default. A space stands for any run of spaces.
 
@@ -98,10 +108,12 @@ def read_proxies(
         variable=variable,
         delimiter=delimiter,
         decimal=decimal,
+        by_sample=True,
     )
+    record = one_record(found, depth, where, depth_units, missing)
     return to_samples(
-        found,
-        depth=depth,
+        record.table,
+        depth=record.depth,
         depth_units=depth_units,
         depth_position=depth_position,
         thickness=thickness,
@@ -138,7 +150,7 @@ def with_proxies(
     depth : str, int or pair, optional
         The depth column, or the columns of top and bottom depths. Found by name by default.
     **options
-        Those of `read_proxies`, such as ``sheet``, ``depth_units`` and ``below_detection``.
+        Those of `read_proxies`, such as ``where``, ``sheet`` and ``depth_units``.
 
     Returns
     -------
@@ -163,17 +175,20 @@ def with_proxies(
         raise TypeError("errors must map each proxy to its error, as in errors={'Pb': 'Pb_sd'}.")
     if isinstance(source, str | os.PathLike):
         given = {option: options.pop(option) for option in _FILE_OPTIONS if option in options}
-        table, carried = load_table(existing(source), **given), dict[str, str]()
+        table, carried = load_table(existing(source), by_sample=True, **given), dict[str, str]()
     else:
         table, depth, carried = as_table(source, depth, options.pop("decimal", None))
         if unused := [option for option in _FILE_OPTIONS if option in options]:
             raise TypeError(f"{unused[0]}= applies to a file, and the source is not one.")
+    where = options.pop("where", None)
+    record = one_record(table, depth, where, options.get("depth_units"), options.get("missing"))
+    table, depth = record.table, record.depth
     wanted = _by_column(table, {**carried, **(errors or {})})
     keep = options.pop("keep", ())
     named = [*wanted, *(error for error in wanted.values() if isinstance(error, str))]
     keep = [*([keep] if isinstance(keep, str) else keep), *named]
     samples = to_samples(table, depth=depth, keep=keep, **options)
-    by_row = {name: _by_sample(table, samples, name, error) for name, error in wanted.items()}
+    by_row = {name: _by_sample(record, samples, name, error) for name, error in wanted.items()}
     trusted = options.get("depth_units") is not None
     return attach_noting(core, samples.dataset, errors=by_row or None, trust_depths=trusted)
 
@@ -210,14 +225,17 @@ def _check_units(table: Table, proxy: int, error: int) -> None:
         )
 
 
-def _by_sample(table: Table, samples: Samples, name: str, error: Any) -> Any:
-    """An array of errors without the rows that had no depth."""
+def _by_sample(record: Record, samples: Samples, name: str, error: Any) -> Any:
+    """An array of errors without the rows of other records and those that had no depth."""
+    table = record.table
     if isinstance(error, str) or np.ndim(error) == 0:
         return error
     if isinstance(error, pd.Series) and table.index is not None:
         shuffled = error.index.is_unique and set(error.index) == set(table.index)
         error = error.reindex(table.index) if shuffled else error
     values = np.asarray(error, dtype=float)
+    if values.shape == record.rows.shape:
+        values = values[record.rows]
     if values.shape == samples.rows.shape:
         return values[samples.rows]
     if values.shape != (samples.rows.sum(),):

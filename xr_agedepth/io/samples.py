@@ -10,12 +10,15 @@ import xarray as xr
 
 from xr_agedepth._types import Bools, Floats
 
-from .roles import is_age, is_sample_label, named_depth_units
+from .groups import require_one_record
+from .instruments import blank_invalid, instrument_columns
+from .roles import is_age, is_location, is_sample_label, named_depth_units
 from .slices import (
     DepthColumns,
     Depths,
     depth_columns,
     depth_roles,
+    limits,
     sample_depths,
     warn_of_unplaced,
 )
@@ -43,13 +46,14 @@ def to_samples(
     keep: str | Iterable[str] = (),
 ) -> Samples:
     """The proxies of a table. The options are those of `read_proxies`."""
+    stated = None if depth_units is None else named_depth_units(depth_units)
     clean(table, missing, below_detection, above_detection)
-    depths = sample_depths(table, depth_columns(table, depth), depth_position, thickness)
+    depths = sample_depths(table, depth_columns(table, depth, stated), depth_position, thickness)
     kept = {table.find(name, "keep=") for name in ([keep] if isinstance(keep, str) else keep)}
     left_out = _left_out(table, depths, kept)
     if isinstance(thickness, str) and (column := table.find(thickness, "thickness=")) not in kept:
         left_out[column] = "thickness of the slices"
-    proxies = [c for c in range(len(table.headers)) if c not in {*left_out, *depths.columns}]
+    proxies = sorted(set(range(len(table.headers))) - {*left_out, *depths.columns})
     reasons = {table.names[column]: why for column, why in left_out.items() if why}
     rows = ~np.isnan(depths.values)
     if not (proxies and rows.any()):
@@ -57,8 +61,10 @@ def to_samples(
             f"{table.source} has no column of measurements with depths. These were left out: "
             f"{reasons}. Name any that is a proxy in keep=."
         )
+    blank_invalid(table, proxies)
+    require_one_record(table, depths, proxies)
     warn_of_unplaced(table, depths, proxies)
-    unit = depths.units if depth_units is None else named_depth_units(depth_units)
+    unit = stated or depths.units
     depth_attrs = {"long_name": "depth of the sample"} | ({"units": unit} if unit else {})
     placed = table.rows(rows)
     dataset = xr.Dataset(
@@ -77,6 +83,8 @@ def _left_out(table: Table, depths: Depths, kept: Collection[int]) -> dict[int, 
     roles.pop("stand-in", None)
     other_depths = {column for columns in roles.values() for column in columns}
     order = np.argsort(depths.values, kind="stable")
+    known = dict.fromkeys(limits(table), "a limit of another column")
+    known |= instrument_columns(table) | table.excluded
     reasons = {}
     for column, label in enumerate(table.labels):
         if column in kept or column in depths.columns:
@@ -88,12 +96,16 @@ def _left_out(table: Table, depths: Depths, kept: Collection[int]) -> dict[int, 
             reasons[column] = "no values" if label.name else ""
         elif table.chosen is not None and column not in table.chosen:
             reasons[column] = "a coordinate"
+        elif column in known:
+            reasons[column] = known[column]
         elif column in other_depths:
             reasons[column] = "another depth"
         elif is_age(label, values[order]):
             reasons[column] = "an age"
         elif is_sample_label(label, values):
             reasons[column] = "numbers or names the samples"
+        elif is_location(label, values):
+            reasons[column] = "locates the site"
         elif table.is_text(column):
             reasons[column] = "text"
         elif not label.name and any(table.headers):

@@ -11,13 +11,20 @@ from xr_agedepth._types import Floats
 from xr_agedepth.chronology.depths import metres, parse_depth_units
 
 from .files import listing
-from .roles import depth_role, depth_units_of, share_in_order
+from .roles import (
+    depth_role,
+    depth_units_of,
+    is_age,
+    is_sample_label,
+    names_a_depth,
+    share_in_order,
+)
+from .table.headers import words
 from .table.model import Table
-from .table.numbers import to_number
+from .table.numbers import RANGE, to_number
 
 DepthColumns = str | int | Sequence[str | int] | None
 
-_RANGE = re.compile(r"([\d.,]+) ?(?:[-–—]|to) ?([\d.,]+) ?(?:[cm]?m)?")
 _SHIFTS = {"top": 0.5, "middle": 0.0, "bottom": -0.5}
 
 
@@ -29,14 +36,17 @@ class Depths(NamedTuple):
     columns: list[int]
 
 
-def depth_columns(table: Table, depth: DepthColumns = None) -> list[int]:
-    """The column of depths, or the columns of top and bottom depths."""
+def depth_columns(table: Table, depth: DepthColumns = None, units: str | None = None) -> list[int]:
+    """The column of depths, or the columns of top and bottom depths.
+
+    Of columns that differ only in their unit, the one in ``units`` is taken, if that is given.
+    """
     if depth is not None:
         wanted = [depth] if isinstance(depth, str | int) else list(depth)
         if len(wanted) not in (1, 2):
             raise ValueError("depth= takes the name of one column, or of the top and the bottom.")
         return [table.find(name, "depth=") for name in wanted]
-    roles = depth_roles(table)
+    roles = {role: _distinct(table, found, units) for role, found in depth_roles(table).items()}
     ends = roles.get("top", []) + roles.get("bottom", [])
     pair = "top" in roles and "bottom" in roles
     whole = roles.get("plain", []) + roles.get("composite", []) + roles.get("unknown", [])
@@ -44,6 +54,7 @@ def depth_columns(table: Table, depth: DepthColumns = None) -> list[int]:
         return ends
     rivals = whole + ends if pair and "plain" not in roles else whole
     rivals = rivals or ends or roles.get("partial") or roles.get("stand-in", [])
+    rivals = _distinct(table, rivals, units)
     if len(rivals) > 1:
         raise ValueError(
             f"{table.source} has several columns that could be the depth: "
@@ -55,17 +66,77 @@ def depth_columns(table: Table, depth: DepthColumns = None) -> list[int]:
         raise ValueError(
             f"{table.source} has no column that is named as a depth. {found or 'It has no header'}"
             f". Give the name of the depth column, or its position from 0, with depth=."
-            + (" If it is the index, use .rename_axis('depth')." * (table.index is not None))
+            + table.remedy
         )
     return rivals
+
+
+def _distinct(table: Table, columns: list[int], units: str | None) -> list[int]:
+    """The columns without those that only repeat another's depths."""
+
+    def preference(column: int) -> tuple[int, bool, bool]:
+        own = depth_units_of(table.labels[column])
+        return np.isnan(table.values[:, column]).sum(), not own, own != (units or own)
+
+    kept: list[int] = []
+    for column in sorted(columns, key=preference):
+        # Two that differ are already a question for the user, and more would cost their square.
+        if len(kept) > 12 or not any(same_depths(table, other, column) for other in kept):
+            kept.append(column)
+    return sorted(kept)
+
+
+def same_depths(table: Table, column: int, other: int) -> bool:
+    """Whether each depth in ``other`` is the one in ``column``, perhaps in another unit."""
+    filled = ~np.isnan(table.values[:, other])
+    if table.text.get(column, {}) != table.text.get(other, {}):
+        return False
+    ours, theirs = (depth_units_of(table.labels[c]) for c in (column, other))
+    values = _in_unit(table.values[filled, other], theirs, ours)
+    factors = 10.0 ** np.arange(-3, 4) if ours and not theirs else [1.0]
+    return any(np.allclose(values * f, table.values[filled, column], 1e-7, 0) for f in factors)
+
+
+def limits(table: Table) -> list[int]:
+    """The columns named like the ends of a slice that are the limits of an age or a measurement."""
+    ends = {
+        column: role
+        for column, label in enumerate(table.labels)
+        if (role := depth_role(label)) in ("top", "bottom") and not names_a_depth(label)
+    }
+    found, columns = [], list(ends)
+    while columns:
+        size = 2 if len({ends[column] for column in columns[:2]}) == 2 else 1
+        pair, columns = sorted(columns[:size], key=lambda c: ends[c] != "top"), columns[size:]
+        found += pair * _are_limits(table, pair)
+    return found
+
+
+def _are_limits(table: Table, ends: list[int]) -> bool:
+    label, sides = table.labels[ends[0]], table.values[:, ends]
+    rows = ~np.isnan(sides).any(axis=1)
+    sides, vague = sides[rows], bool({"upper", "lower"} & set(words(label.name)))
+    # The upper end of a slice has the smaller number, and the upper limit the larger.
+    if vague and not (sides[:, 0] < sides[:, -1]).any():
+        wanders = len(sides) > 2 and share_in_order(sides[None, :, 0]) < 0.9
+        if wanders or not depth_units_of(label):
+            return True
+    low, high = sides.min(axis=1, keepdims=True), sides.max(axis=1, keepdims=True)
+    enclosed = ((low < table.values[rows]) & (table.values[rows] < high)).sum(axis=0)
+    return any(
+        is_age(table.labels[c])
+        or (vague and not depth_role(table.labels[c]) and not is_sample_label(table.labels[c], low))
+        for c in np.flatnonzero(enclosed > 0.9 * rows.sum()).tolist()
+    )
 
 
 def depth_roles(table: Table) -> dict[str, list[int]]:
     """The columns that have to do with depth in the core, by their `depth_role`."""
     roles: dict[str, list[int]] = {}
+    others = {*limits(table), *table.excluded}
     for column, label in enumerate(table.labels):
         role = depth_role(label)
-        if role and _holds_depths(table, column):
+        if role and column not in others and _holds_depths(table, column):
             roles.setdefault(role, []).append(column)
     if "unknown" in roles and len(roles) + len(roles["unknown"]) > 2:
         # Beside another depth, one that wanders up and down is a proxy, such as a thaw depth.
@@ -76,7 +147,7 @@ def depth_roles(table: Table) -> dict[str, list[int]]:
 
 def _holds_depths(table: Table, column: int) -> bool:
     cells = table.text.get(column, {}).values()
-    return not np.isnan(table.values[:, column]).all() or any(map(_RANGE.fullmatch, cells))
+    return not np.isnan(table.values[:, column]).all() or any(map(RANGE.fullmatch, cells))
 
 
 def _follows_rows(table: Table, column: int, roles: dict[str, list[int]]) -> bool:
@@ -114,7 +185,7 @@ def _column(table: Table, column: int) -> Floats:
     """A column of depths, with ranges such as 10-11 as their middles."""
     values, others = table.values[:, column].copy(), {}
     for row, cell in table.text.get(column, {}).items():
-        match = _RANGE.fullmatch(cell)
+        match = RANGE.fullmatch(cell)
         top, bottom = (to_number(end, table.decimal) for end in (match.groups() if match else "--"))
         if top is None or bottom is None:
             others[row] = cell

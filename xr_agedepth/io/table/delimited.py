@@ -1,5 +1,6 @@
 """Tables in text, whatever separates their columns."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from .layout import (
     Row,
     find_layout,
     has_row_names,
+    is_number,
     no_numbers,
     without_notes,
 )
@@ -20,6 +22,9 @@ from .model import Table, empty_table
 from .rows import fill_from_rows
 
 _HEAD_CHARACTERS = 2**15
+# One line alone may be a header that starts with a name such as "% clay".
+_PERCENT_COMMENTS = re.compile(r"%(?![,;\t]).*\n(?:\n*%(?![,;\t]).*\n)+|%+ ?(?i:depth|age)\b")
+_QUOTED_START = re.compile(r'("[^"\n]+"(?:([ \t,;])"[^"\n]*")+)\n(".*)')
 
 
 def parse_text(
@@ -31,6 +36,7 @@ def parse_text(
     first_line: int = 1,
 ) -> Table:
     """The table in a text, of which ``first_line`` numbers the first line."""
+    text = _with_usual_start(text)
     layout, body, first_row = _survey(text, source, delimiter, decimal, first_line)
     table = read_regular(body) if body.delimiter == " " else read_body(body)
     if table is None:
@@ -41,6 +47,7 @@ def parse_text(
 
 def stream_file(path: Path, head: str, delimiter: str | None, decimal: str | None) -> Table | None:
     """The table in a regular file that starts with ``head``, without holding all of its text."""
+    head = _with_usual_start(head)
     lines = _head(head)
     if len(lines) < 12 or not _has_reached_data(lines):
         return None
@@ -48,6 +55,30 @@ def stream_file(path: Path, head: str, delimiter: str | None, decimal: str | Non
     # A header cell with a line break in it would be skipped as one line or as two.
     table = read_regular(body._replace(path=path)) if body.first_line == layout.start + 1 else None
     return table and _finish(table, layout, first_row)
+
+
+def split_text(text: str, source: str, delimiter: str | None) -> list[list[str]]:
+    """The cells of each line, with no regard to where a table lies."""
+    lines = text.split("\n")
+    delimiter = delimiter or find_delimiter(_head(text))
+    if delimiter == " ":
+        return [aligned.split_words(line) for line in lines]
+    rows = split_rows(text, delimiter, source)
+    return [rows.get(index + 1, []) for index in range(len(lines))]
+
+
+def _with_usual_start(text: str) -> str:
+    """A text with MATLAB's comments marked by #, and an empty header over R's quoted row names."""
+    if comments := _PERCENT_COMMENTS.match(text):
+        return re.sub(r"(?m)^%+", "#", comments[0]) + text[comments.end() :]
+    if start := _QUOTED_START.match(text):
+        header, mark, row = start.groups()
+        names = re.findall(r'"([^"]*)"', header)
+        cells = re.sub(r'"[^"]*"', "x", row).split(mark)
+        bare_numbers = any(map(is_number, cells))
+        if len(cells) == len(names) + 1 and bare_numbers and not all(map(is_number, names)):
+            return f'""{mark}{text}'
+    return text
 
 
 def _survey(

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .codes import declared_missing
+from .header_rows import joined
 from .headers import Label, is_units_row, split_header, split_quantity, tidy, unbracketed
 from .model import Table
 from .numbers import censoring, is_missing, readings
@@ -18,12 +20,8 @@ Row = Sequence[Any]
 HEAD_ROWS = 2000
 # The left of a wide table shows its layout as well as the whole would.
 _COLUMNS = 32
-_DECLARED = re.compile(
-    r"\W*(?:missing[ _]?(?:values?|data)?|no[ _]?data|fill[ _]?values?)(?:[ _](?:code|value))?"
-    r"(?: (?:is|are|as|coded|marked|denoted|by))*[\s:=,;]+(.+)",
-    re.I,
-)
-_TOTAL = re.compile(
+_REPEATS = re.compile(r"replic|duplic|repeat|re-?run", re.I)
+TOTAL = re.compile(
     r"((grand )?totals?|sum|summe|mean|average|avg|median|sd|st\.? ?dev|std|min|max)[.:]?", re.I
 )
 
@@ -37,6 +35,8 @@ class Layout(NamedTuple):
     headers: list[str]
     units: list[str]
     missing: list[str]
+    #: The rows from which the headers were put together.
+    header_rows: Sequence[list[str]] = ()
 
     def describe(self, table: Table) -> None:
         """Give a table the units of the units row."""
@@ -62,7 +62,8 @@ def _reads_as_number(cell: str) -> bool:
     return bool(split_quantity(text) or (text[:1] in "<>" and censoring(text)))
 
 
-def _is_word(cell: Any) -> bool:
+def is_word(cell: Any) -> bool:
+    """Whether a cell holds text, as opposed to a number or a mark for a missing one."""
     text = str(cell).strip()
     # Sodium and neodymium are spelt like missing values.
     return text in ("Na", "Nd") or not (is_missing(text) or is_number(cell))
@@ -83,22 +84,45 @@ def find_layout(rows: Sequence[Row], source: str) -> Layout:
         if not has_row_names(rows[start + 1 : start + 9], len(rows[start])):
             return Layout(None, start, numeric, [], [], declared_missing(rows[:start]))
         header = start
-    start, units = header + 1, list[str]()
+    start, units, names = header + 1, list[str](), [header]
     while start < anchor and not any(map(is_number, _cells(rows[start], numeric))):
         cells = [tidy(cell) for cell in rows[start]]
         units = units or (cells if is_units_row(cells) else [])
+        if start == names[-1] + 1 <= header + 2 and _is_part_of_header(rows[start]):
+            names.append(start)
         start += 1
-    missing = declared_missing(rows[:header])
-    return Layout(header, start, numeric, _headers(rows, header), units, missing)
+    while names[0] > max(0, header - 2) and _is_part_of_header(rows[names[0] - 1]):
+        names.insert(0, names[0] - 1)
+    parts = [_headers(rows, i) if i == header else list(map(tidy, rows[i])) for i in names]
+    headers = joined(parts, names.index(header))
+    notes = [row[:_COLUMNS] if i >= header else row for i, row in enumerate(rows[:start])]
+    return Layout(header, start, numeric, headers, units, declared_missing(notes), parts)
+
+
+def _is_part_of_header(row: Row) -> bool:
+    """Whether a row next to the header has names for its columns, and is no title or comment."""
+    cells = [tidy(cell) for cell in row[:_COLUMNS]]
+    if not any(cells) or cells[0].startswith("#") or any(map(is_number, cells)):
+        return False
+    lone = not any(cells[1:]) and not (len(cells) > 1 and cells[0].lower().startswith("depth"))
+    return not (lone or is_units_row(cells) or all(map(is_missing, cells)))
 
 
 def has_row_names(rows: Sequence[Row], width: int) -> bool:
     """Whether rows are one cell longer than ``width`` for starting with names, as R writes them."""
     full = [row for row in rows if any(map(is_number, row[:4]))]
-    if not all(len(row) == width + 1 for row in full) or not any(is_number(r[-1]) for r in full):
+    if not full or not all(len(row) == width + 1 for row in full):
         return False
-    counted = [str(row[0]) for row in full] == [str(i + 1) for i in range(len(full))]
-    return counted or not any(is_number(row[0]) for row in full)
+    names, last = [str(row[0]) for row in full], [str(row[-1]).strip() for row in full]
+    if not (all(last) or any(map(is_number, last))):
+        return False
+    if names == [str(i + 1) for i in range(len(full))]:
+        return True
+    # Nobody adds a column of NA with no name, whereas R writes one that was not measured.
+    unmeasured = all(map(is_missing, last))
+    if any(map(is_number, names)):
+        return unmeasured and all(map(str.isdecimal, names)) and len(set(names)) == len(names)
+    return unmeasured or any(map(is_number, last))
 
 
 def _fullest_row(rows: Sequence[Row], source: str) -> tuple[int, list[int]]:
@@ -131,21 +155,23 @@ def _starts_data(row: Row, numeric: list[int]) -> bool:
     return (
         any(map(is_number, cells))
         and (len(cells) > 1 or len(numeric) == 1)
-        and (2 * sum(map(_is_word, cells)) < len(cells))
+        and (2 * sum(map(is_word, cells)) < len(cells))
     )
 
 
 def _header_row(rows: Sequence[Row], top: range, numeric: list[int]) -> int | None:
     ranks = {}
     for index in top:
-        if not any(map(_is_word, _cells(rows[index], numeric))):
+        if not any(map(is_word, _cells(rows[index], numeric))):
+            continue
+        if str(rows[index][0]).startswith("#") and len(rows[index]) < len(numeric):
             continue
         cells = _cells(_headers(rows, index, _COLUMNS), numeric)
         if 2 * sum(map(bool, cells)) >= len(numeric) + (len(rows[index]) == 1 < len(numeric)):
             # A header can be numbers after its first cell, which then says what they are.
             named = any(re.search(r"depth|^iter", cell, re.I) for cell in cells)
             whole = sum(map(bool, cells)) == len(numeric)
-            ranks[index] = (not is_units_row(cells), named and whole, sum(map(_is_word, cells)))
+            ranks[index] = (not is_units_row(cells), named and whole, sum(map(is_word, cells)))
     if not ranks:
         return None
     best = max(reversed(ranks), key=ranks.__getitem__)
@@ -168,15 +194,6 @@ def _headers(rows: Sequence[Row], index: int, width: int | None = None) -> list[
     return headers
 
 
-def declared_missing(rows: Sequence[Row]) -> list[str]:
-    """The codes on lines such as ``Missing values: -999``."""
-    lines = (" ".join(tidy(cell) for cell in row).strip() for row in rows)
-    found = [match[1] for line in lines if (match := _DECLARED.fullmatch(line))]
-    codes = [code.strip("\"'(),;.") for text in found for code in re.split(r",? |;|,(?=-)", text)]
-    # In a sentence, only what looks like a code is one: 5 in "in 5 samples" is not.
-    return [code for code in codes if len(codes) == 1 or re.match(r"-|99|\D", code)]
-
-
 def without_notes(table: Table, layout: Layout) -> Table:
     """Drop empty rows, comments, repeated headers and notes. Refuse a second table."""
     keep = np.ones(len(table.values), dtype=bool)
@@ -185,7 +202,9 @@ def without_notes(table: Table, layout: Layout) -> Table:
     last = len(keep) - 1 - int(np.argmax(keep[::-1]))
     for row in np.flatnonzero(~keep).tolist() if table.text else ():
         cells = {c: text[row] for c, text in table.text.items() if row in text}
-        known = (table.headers, layout.units)
+        if cells and row < last and not _REPEATS.search(" ".join(cells.values())):
+            table.interruptions.append(int(table.lines[row]))
+        known = (table.headers, layout.units, *layout.header_rows)
         if any(all(tidy(v) in heads[c : c + 1] for c, v in cells.items()) for heads in known):
             continue
         keep[row] = any(re.match(r"[<>]?\s*[-+−]?\d", cell) for cell in cells.values())
@@ -201,9 +220,9 @@ def _without_totals(table: Table) -> Table:
     """Drop last rows that are labelled as sums or means: their depth is a number too."""
     count = end = len(table.values)
     labels = table.text.get(0, {})
-    while end > 1 and _TOTAL.fullmatch(labels.get(end - 1, "")):
+    while end > 1 and TOTAL.fullmatch(labels.get(end - 1, "")):
         end -= 1
-    if end == count or any(_TOTAL.fullmatch(labels.get(row, "")) for row in range(end)):
+    if end == count or any(TOTAL.fullmatch(labels.get(row, "")) for row in range(end)):
         return table
     warnings.warn(
         f"{table.source}: from {table.row_word} {table.lines[end]} on, the rows are labelled as "

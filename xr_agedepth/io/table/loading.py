@@ -7,9 +7,10 @@ from xr_agedepth.io import rfiles
 from xr_agedepth.io.files import decode, first_bytes, read_text, require_size
 from xr_agedepth.io.lipd import archive
 
-from . import noaa, pangaea, spreadsheets
-from .delimited import parse_text, stream_file
+from . import noaa, pangaea, spreadsheets, tilia
+from .delimited import parse_text, split_text, stream_file
 from .model import Table
+from .stacked import read_block
 
 _HEAD_BYTES = 2**16
 
@@ -22,8 +23,12 @@ def load_table(
     variable: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    by_sample: bool = False,
 ) -> Table:
-    """The table in a text file, workbook, LiPD archive or R file."""
+    """The table in a text file, workbook, LiPD archive or R file.
+
+    With ``by_sample``, one that has its samples in columns is turned to have them in rows.
+    """
     if path.is_dir():
         raise IsADirectoryError(f"{path.name} is a folder. Give the path of the table in it.")
     if decimal not in (None, ".", ","):
@@ -34,18 +39,24 @@ def load_table(
         _refuse_unused(path, sheet=sheet, variable=variable)
         return archive.load_measurements(path, table)
     if spreadsheets.recognise(first_bytes(path, 8)):
-        _refuse_unused(path, table=table, variable=variable)
-        return spreadsheets.load(path, sheet, decimal)
-    _refuse_unused(path, sheet=sheet, table=table)
+        _refuse_unused(path, variable=variable)
+        return spreadsheets.load(path, sheet, decimal, table, by_sample=by_sample)
+    _refuse_unused(path, sheet=sheet)
     if rfiles.recognise(path):
-        return rfiles.load_table(path, variable)
+        _refuse_unused(path, table=table)
+        found = rfiles.load_table(path, variable)
+        return tilia.from_table(found, decimal) if by_sample else found
     _refuse_unused(path, variable=variable)
-    return _stream(path, delimiter, decimal) or _parse(
-        read_text(path), path.name, delimiter, decimal
-    )
+    if table is None and (streamed := _stream(path, delimiter, decimal, by_sample)):
+        return streamed
+    text = read_text(path)
+    turned = tilia.from_text(text, path.name, delimiter, decimal) if by_sample else None
+    return turned or _parse(text, path.name, table, delimiter, decimal)
 
 
-def _stream(path: Path, delimiter: str | None, decimal: str | None) -> Table | None:
+def _stream(
+    path: Path, delimiter: str | None, decimal: str | None, by_sample: bool
+) -> Table | None:
     """A long file whose lines pandas can count, which it reads in less time and memory."""
     require_size(path.stat().st_size, path.name)
     start = first_bytes(path, _HEAD_BYTES)
@@ -54,19 +65,30 @@ def _stream(path: Path, delimiter: str | None, decimal: str | None) -> Table | N
     head = decode(start[: start.rfind(b"\n") + 1], path.name)
     if head.count("\n#") > 20 or noaa.recognise(head) or pangaea.recognise(head):
         return None
+    if by_sample and tilia.find_delimiter(head, delimiter):
+        return None
     return stream_file(path, head, delimiter, decimal)
 
 
-def _parse(text: str, source: str, delimiter: str | None, decimal: str | None) -> Table:
+def _parse(
+    text: str, source: str, block: str | int | None, delimiter: str | None, decimal: str | None
+) -> Table:
     for template in (noaa, pangaea):
         if template.recognise(text):
+            if block is not None:
+                raise ValueError(f"{source} has one table of data, so leave out table=.")
             found: Table = template.parse(text, source, decimal)
             return found
-    return parse_text(text, source, delimiter=delimiter, decimal=decimal)
+
+    def parse(start: int, stop: int | None) -> Table:
+        part = text if stop is None else "\n".join([*text.split("\n")[start:stop], ""])
+        return parse_text(part, source, delimiter=delimiter, decimal=decimal, first_line=start + 1)
+
+    return read_block(parse, lambda: split_text(text, source, delimiter), block, source)
 
 
 def _refuse_unused(path: Path, **selectors: object) -> None:
-    kinds = {"sheet": "a workbook", "table": "a LiPD file", "variable": "an R file"}
+    kinds = {"sheet": "a workbook", "table": "text, a sheet or LiPD", "variable": "an R file"}
     for option, value in selectors.items():
         if value is not None:
             raise ValueError(f"{option}= selects from {kinds[option]}, which {path.name} is not.")

@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import cast
 
 import numpy as np
 
@@ -24,9 +23,7 @@ _CUSTOMARY_CODES = (-999, -999.9, -999.99, -999.25, -999.999, -9999, -9999.9, -9
 
 def clean(table: Table, missing: Missing, below: Treatment, above: Treatment) -> None:
     """Turn into numbers, or into NaN, every cell for which there is a rule."""
-    if missing is not None:
-        single = isinstance(missing, str) or not isinstance(missing, Iterable)
-        table.blank([missing] if single else cast(Iterable[object], missing))
+    table.blank(as_list(missing))
     for column in list(table.text):
         strip_units(table, column)
     for side, treatment in (("below", below), ("above", above)):
@@ -34,6 +31,13 @@ def clean(table: Table, missing: Missing, below: Treatment, above: Treatment) ->
             _substitute(table, column, side, _SHARES[side][choice])
     if missing is None:
         _blank_customary_codes(table)
+
+
+def as_list(given: object) -> list[object]:
+    """The values of an option that takes none, one or several."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def strip_units(table: Table, column: int) -> None:

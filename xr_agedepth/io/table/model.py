@@ -42,6 +42,12 @@ class Table:
     index: "pd.Index[Any] | None" = None
     #: Whether the file stops in the middle of a row.
     cut_short: bool = False
+    #: The lines on which a title or a repeated header stood between the rows.
+    interruptions: list[int] = dataclasses.field(default_factory=list)
+    #: Why a column is no proxy, where the layout of the table shows that.
+    excluded: dict[int, str] = dataclasses.field(default_factory=dict)
+    #: What else to try if no column is named as a depth.
+    remedy: str = ""
 
     @cached_property
     def labels(self) -> list[Label]:

@@ -2,9 +2,9 @@
 
 import re
 
+from .codes import declared_missing
 from .delimited import parse_text
 from .headers import Label, tidy
-from .layout import declared_missing
 from .model import Table
 
 _VARIABLES = re.compile(r"^# *Variables\b", re.M | re.I)

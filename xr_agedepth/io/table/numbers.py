@@ -17,6 +17,9 @@ _MISSING |= {"#ref!", "#num!", "#null!", "#name?", "#wert!"}
 #: The commonest of the marks above, as they are spelt, for the fast parser.
 COMMON_MISSING = ["NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL"]
 
+#: A slice given in one cell, such as ``10-11``.
+RANGE = re.compile(r"([\d.,]+) ?(?:[-–—]|to) ?([\d.,]+) ?(?:[cm]?m)?")
+
 _TYPOGRAPHY = str.maketrans("−–－．，\u00a0\u202f\u2009’", "---.,   '")
 _NUMERIC = (float, int, np.floating, np.integer)
 _SWAP_MARKS = str.maketrans(".,", ",.")

@@ -2,6 +2,7 @@
 
 import re
 
+from .codes import declared_missing
 from .delimited import parse_text
 from .headers import Label
 from .model import Table
@@ -24,6 +25,7 @@ def parse(text: str, source: str, decimal: str | None = None) -> Table:
         decimal=decimal or (None if ";" in end[0] else "."),
         first_line=notes.count("\n") + 2,
     )
+    table.blank(declared_missing([line] for line in notes.split("\n")))
     for column, header in enumerate(table.headers):
         if "[" not in header.split(" (")[0] and not re.search(r" \[[^\[\]]*\]($| \()", header):
             table.described[column] = _without_unit(header, notes)

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from xr_agedepth.io.files import ZIP_SIGNATURE, first_bytes, listing, open_zip, reading
 
+from . import tilia
 from .delimited import parse_rows
+from .extent import extents, require_extent
 from .layout import HEAD_ROWS, Row, is_number
 from .model import Table
+from .stacked import read_block
 
+_KIND = "an Excel or OpenDocument workbook"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
@@ -17,31 +21,60 @@ def recognise(start: bytes) -> bool:
     return start.startswith((ZIP_SIGNATURE, _OLD_EXCEL))
 
 
-def load(path: Path, sheet: str | int | None, decimal: str | None = None) -> Table:
+def load(
+    path: Path,
+    sheet: str | int | None,
+    decimal: str | None = None,
+    block: str | int | None = None,
+    *,
+    by_sample: bool = False,
+) -> Table:
     """The table on one sheet. With no sheet named, only one may hold a table of numbers."""
-    from python_calamine import CalamineWorkbook
-
-    if first_bytes(path, 4) == ZIP_SIGNATURE:
-        open_zip(path).close()
-    kind = "an Excel or OpenDocument workbook"
-    with path.open("rb") as file:
-        with reading(path.name, kind):
-            book = CalamineWorkbook.from_filelike(file)
-        names = book.sheet_names if sheet is None else [_named(book.sheet_names, sheet, path.name)]
-        with reading(path.name, kind):
-            opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-            sheets = {each.name: each.to_python(skip_empty_area=False) for each in opened}
+    sheets = _sheets(path, sheet)
     # A table may have hardly a value beside its depths, and is then the sheet with most numbers.
-    tables = [name for name in names if _rows_with(sheets[name], 2) > 1]
-    tables = tables or [max(names, key=lambda name: _rows_with(sheets[name], 1))]
+    tables = [name for name in sheets if _rows_with(sheets[name], 2) > 1]
+    tables = tables or [max(sheets, key=lambda name: _rows_with(sheets[name], 1))]
     if len(tables) > 1:
         raise ValueError(
             f"{path.name} has tables on several sheets: {listing(tables)}. Choose one with sheet=."
         )
-    source = f"{path.name}, sheet {tables[0]!r}"
-    return parse_rows(
-        _from_first_column(sheets[tables[0]]), source, decimal=decimal, row_word="row"
-    )
+    source, rows = f"{path.name}, sheet {tables[0]!r}", _from_first_column(sheets[tables[0]])
+
+    def parse(start: int, stop: int | None) -> Table:
+        part = rows[start:stop]
+        return parse_rows(part, source, decimal=decimal, first_line=start + 1, row_word="row")
+
+    turned = tilia.from_rows(rows, source, decimal) if by_sample else None
+    return turned or read_block(parse, lambda: rows, block, source)
+
+
+def _sheets(path: Path, sheet: str | int | None) -> dict[str, Sequence[Row]]:
+    """The rows of one sheet or of all, if none of those is past the limit on cells."""
+    from python_calamine import CalamineWorkbook
+
+    nbytes, spans = path.stat().st_size, dict[str, tuple[int, int]]()
+    if first_bytes(path, 4) == ZIP_SIGNATURE:
+        with open_zip(path) as archive, reading(path.name, _KIND):
+            nbytes = sum(member.file_size for member in archive.infolist())
+            spans, eager = extents(archive, nbytes), "content.xml" in archive.namelist()
+        # Opening an OpenDocument file lays out all of its sheets.
+        for name in spans if eager else ():
+            require_extent(path.name, name, *spans[name], nbytes)
+    sheets: dict[str, Sequence[Row]] = {}
+    with path.open("rb") as file:
+        with reading(path.name, _KIND):
+            book = CalamineWorkbook.from_filelike(file)
+        names = book.sheet_names if sheet is None else [_named(book.sheet_names, sheet, path.name)]
+        for name in names:
+            require_extent(path.name, name, *spans.get(name, (0, 0)), nbytes)
+            with reading(path.name, _KIND):
+                cells = book.get_sheet_by_name(name, load_merged_cells=False)
+            # The binary formats show their extent only now.
+            last_row, last_column = cells.end or (0, 0)
+            require_extent(path.name, name, last_row + 1, last_column + 1, nbytes)
+            with reading(path.name, _KIND):
+                sheets[name] = cells.to_python(skip_empty_area=False)
+    return sheets
 
 
 def _named(names: list[str], sheet: str | int, source: str) -> str:
