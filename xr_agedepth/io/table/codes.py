@@ -17,6 +17,8 @@ _MEANING = (
     r"\bnot (?:measured|analy[sz]ed|available|determined|sampled)|\bunmeasured|\bdummy|\blost\b|"
     r"\b(?:nan|n/a|null)\b|\b(?:bad|invalid|absent) (?:data|values?))"
 )
+# "Number of missing values: 0" declares nothing.
+_TALLY = re.compile(rf"\b(?:number|no\.?|count|share|percent(?:age)?) of {_MEANING}", re.I)
 _NUMBER = r"(?<![\w.-])({})(?![\w-]|[.,]\d)"
 # Nines of this kind are nothing but a code, wherever they stand in the sentence.
 _SURE = re.compile(_NUMBER.format(r"-9{3,}(?:[.,]\d+)?|-99?[.,]99+|-99[.,]9|9{4,}(?:[.,][09]+)?"))
@@ -42,7 +44,7 @@ def declared_missing(rows: Iterable[Sequence[Any]]) -> list[str]:
     lines = [" ".join(tidy(cell) for cell in row).strip().replace("−", "-") for row in rows]
     codes = []
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        if re.search(_MEANING, line, re.I):
+        if re.search(_MEANING, line, re.I) and not _TALLY.search(line):
             codes += _listed(line) + [code for form in _TIED for code in form.findall(line)]
             # A sentence can run over the end of a line.
             codes += _SURE.findall(f"{before} {line} {after}")
