@@ -6,18 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import xr_agedepth as xa
-
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "table.txt").write_text(text, "utf-8")
-        return xa.read_proxies(tmp_path / "table.txt", **options)
-
-    return read
 
 
 @pytest.mark.parametrize(("good", "bad"), [(1, 0), ("TRUE", "FALSE")])
@@ -33,12 +22,18 @@ def test_failed_scans_are_missing_and_settings_are_no_proxies(read, good, bad):
     np.testing.assert_array_equal(read(text, keep="MSE")["MSE"], [1.3, np.nan, 1.3])
 
 
+@pytest.mark.parametrize("code", ["8888", "1e+30"])
+def test_any_number_can_be_declared_as_a_code(read, code):
+    found = read(f"# {code} = no data\ndepth,x\n1,{code}\n2,3\n")
+    np.testing.assert_array_equal(found["x"], [np.nan, 3])
+
+
 def test_names_of_settings_are_proxies_away_from_a_scanner(read):
     found = read("depth,MSE,current,valid\n1,2,3,40\n2,3,4,0\n")
     assert found.to_array().values.tolist() == [[2, 3], [3, 4], [40, 0]]
 
 
-@pytest.mark.parametrize("code", ["999999", "-99.99", "-1"])
+@pytest.mark.parametrize("code", ["999999", "-99.99", "999.999", "-1"])
 @pytest.mark.parametrize(
     "note",
     [

@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-import xr_agedepth as xa
-
 pytestmark = pytest.mark.filterwarnings("error")
 
 DEPTH = np.arange(1.0, 21.0)
@@ -16,16 +14,6 @@ NOISE = np.random.default_rng(0).normal(5, 1, 60).round(2)
 TWO_CORES = pd.DataFrame(
     {"core": list("AAABBB"), "depth": [10, 30, 50] * 2, "LOI": [10, 11, 12, 80, 81, 82]}
 )
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(table, /, **options):
-        text = table if isinstance(table, str) else pd.DataFrame(table).to_csv(index=False)
-        (tmp_path / "table.csv").write_text(text, "utf-8")
-        return xa.read_proxies(tmp_path / "table.csv", **options)
-
-    return read
 
 
 @pytest.fixture
@@ -173,6 +161,21 @@ def test_a_taxon_that_a_count_leaves_out_is_zero_and_a_measurement_is_missing(re
     assert list(found.data_vars) == ["Pinus", "Betula", "LOI"]
     np.testing.assert_array_equal(found.to_array(), [[210, 230], [50, 0], [31, np.nan]])
     assert [found[name].attrs["units"] for name in found] == ["NISP", "NISP", "percent"]
+
+
+def test_a_respelt_or_unplaced_count_does_not_become_zero(read):
+    text = "depth,taxon,count\n1,Pinus,5\n1,Alnus,6\n2,PINUS,7\n2,Alnus,8\n"
+    assert values(read(text)) == {"Pinus": [5, 7], "Alnus": [6, 8]}
+    with_units = text.replace("\n", ",NISP\n").replace("NISP", "units", 1)
+    assert values(read(with_units.replace("NISP", "nisp", 1))) == values(read(text))
+    with pytest.warns(UserWarning, match="no depth"):
+        found = read(text.replace("2,PINUS", ",Pinus"))
+    np.testing.assert_array_equal(found["Pinus"], [5, np.nan])
+
+
+def test_variables_that_differ_only_in_case_stay_apart(read):
+    found = read("depth,variable,value\n1,Co,5\n1,CO,6\n2,Co,7\n2,CO,8\n")
+    assert values(found) == {"Co": [5, 7], "CO": [6, 8]}
 
 
 def test_a_long_table_keeps_replicates_errors_and_detection_limits(read):

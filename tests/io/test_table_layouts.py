@@ -23,15 +23,6 @@ POSITIONS = "10.5,20.5,30.5,40.5"
 PINUS, BETULA = "120,135,,160", "40,32,55,61"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "table.txt").write_text(text, "utf-8")
-        return xa.read_proxies(tmp_path / "table.txt", **options)
-
-    return read
-
-
 def check_pollen(found):
     assert list(found.data_vars) == ["Pinus", "Betula"]
     np.testing.assert_array_equal(found["sample_depth"], [10.5, 20.5, 30.5, 40.5])
@@ -42,6 +33,7 @@ def check_pollen(found):
     "text",
     [
         TILIA,
+        TILIA.replace("\n", "\n,,,,,,,,,,\n"),
         TILIA.upper().replace("PINUS", "Pinus").replace("BETULA", "Betula"),
         TILIA.replace(",", ";").replace(".5", ",5"),
         "Simulated lake\n\n" + TILIA.replace(",", "\t"),
@@ -70,6 +62,12 @@ def test_tilia_in_a_workbook(tmp_path, suffix):
     check_pollen(xa.read_proxies(path))
 
 
+def test_tilia_in_a_data_frame():
+    core = xa.tutorial.core(iterations=5)[["age"]]
+    found = core.agedepth.with_proxies(pd.read_csv(io.StringIO(TILIA)))
+    check_pollen(found.drop_vars("age"))
+
+
 def test_tilia_in_an_r_file(tmp_path):
     frame = pd.DataFrame({"Code": ["Pi", "Be"], "Name": ["Pinus", "Betula"]}, dtype=object)
     frame[[f"X{depth}" for depth in POSITIONS.split(",")]] = [
@@ -78,6 +76,11 @@ def test_tilia_in_an_r_file(tmp_path):
     ]
     rdata.write_rds(tmp_path / "pollen.rds", frame.set_axis(frame.columns.astype(object), axis=1))
     check_pollen(xa.read_proxies(tmp_path / "pollen.rds"))
+
+
+def test_rows_of_one_name_are_told_apart_by_their_element(read):
+    found = read(",,,10,20\nName,Element,Units,,\nChar,>125,n,0,2\nChar,>250,n,1,3\n")
+    assert {name: found[name].sum() for name in found} == {"Char (>125)": 2, "Char (>250)": 4}
 
 
 def test_counts_that_leave_out_their_zeros_are_pointed_out(read):

@@ -236,7 +236,7 @@ def _may_group(table: Table, column: int, rows: Bools) -> bool:
     values = table.values[rows, column]
     # Blocks with titles between them have a message of their own.
     changes = 0 if table.interruptions else np.count_nonzero(np.diff(values))
-    return 0 < 3 * changes < len(values) and not (is_age(label) and changes > 20)
+    return bool(0 < 3 * changes < len(values) and not (is_age(label) and changes > 20))
 
 
 def _are_series(

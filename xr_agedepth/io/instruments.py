@@ -15,7 +15,9 @@ _SETTINGS = re.compile(
     r"throughput|tube(?:voltage|current)|[a-z]{0,6}chi2"
 )
 # These could be proxies in a table that is not from a scanner.
-_AMONG_SETTINGS = re.compile(r"mse|dt|voltage|current|kv|[mu]a|filter|run|rep(?:licate)?|slit\w*")
+_AMONG_SETTINGS = re.compile(
+    r"mse|dt|surface|position|voltage|current|kv|[mu]a|filter|run|rep(?:licate)?|slit\w*"
+)
 _VERDICTS = {"true": 1.0, "yes": 1.0, "valid": 1.0, "false": 0.0, "no": 0.0, "invalid": 0.0}
 
 
@@ -32,7 +34,7 @@ def blank_invalid(table: Table, proxies: list[int]) -> None:
     failures = _failures(table)
     measured = [column for column in proxies if column not in failures]
     for failed in failures.values():
-        table.values[np.ix_(failed, measured)] = np.nan
+        table.values[np.ix_(failed, np.array(measured, dtype=int))] = np.nan
         for column in table.text.keys() & measured:
             table.text[column] = {
                 r: cell for r, cell in table.text[column].items() if not failed[r]

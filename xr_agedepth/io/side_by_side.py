@@ -25,10 +25,11 @@ def other_tables(table: Table, depth: list[int]) -> dict[int, str]:
     ages = [c for c, label in enumerate(table.labels) if is_age(label, table.values[:, c])]
     if len({*roles, *ages, *depth}) == len(depth):
         return {}
-    empty = np.isnan(table.values).all(axis=0)
+    empty = np.asarray(np.isnan(table.values).all(axis=0))
     gaps = [c for c in np.flatnonzero(empty).tolist() if _is_gap(table, c)]
     rivals = [c for c in roles if c not in depth and _is_rival(table, c, depth[0], roles, gaps)]
-    measured = ~empty
+    measured: Bools = ~empty
+    measured[[column for column in table.text if not table.is_text(column)]] = True
     measured[[*roles, *ages, *depth]] = False
     for column in np.flatnonzero(measured).tolist():
         measured[column] = not is_sample_label(table.labels[column], table.values[:, column])

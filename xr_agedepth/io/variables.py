@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +68,8 @@ def widened(table: Table, long: LongColumns, depth: list[int]) -> tuple[Table, l
         raise ValueError(f"{table.place(row, long.variable)} is empty. Name the value's variable.")
     details = [c for c in _present(keys, _DETAILS) if c != long.variable]
     units = _present(keys, _UNITS)[:1]
-    variable = _combined(table, [long.variable, *units, *details])
     level = _combined(table, depth)
+    variable = _variables(table, [long.variable, *units, *details], level)
     varying = [c for c in range(len(keys)) if c == long.value or _varies(table, c, level)]
     measures = [c for c in varying if c == long.value or _is_measure(table, c)]
     others = [
@@ -114,17 +115,32 @@ def widened(table: Table, long: LongColumns, depth: list[int]) -> tuple[Table, l
         for at, cell in table.text.get(column, {}).items():
             wide.text.setdefault(int(target[at]), {})[int(row[at])] = cell
     counted = np.array([_is_abundance(label, keys, long) for label in labels])
-    family = _combined(table, units + _present(keys, ("datasetid", "datasettype")))
+    family = _combined(
+        table, units + _present(keys, ("datasetid", "datasettype")), any_spelling=True
+    )
+    # A count that has lost its depth may belong to any sample that seems to lack the taxon.
+    placed = ~np.isin(variable, variable[np.isnan(depths.values)])
     for code in np.unique(family[counted[variable]]).tolist():
-        _fill_absences(wide, len(carried) + variable, row, (family == code) & (repeat == 0))
+        counts = (family == code) & (repeat == 0) & placed
+        _fill_absences(wide, len(carried) + variable, row, counts)
     return wide, [carried.index(column) for column in depth]
 
 
-def _combined(table: Table, columns: list[int]) -> Ints:
+def _variables(table: Table, columns: list[int], level: Ints) -> Ints:
+    """The variable of each row. Spellings are one, unless a depth has both, as with Co and CO."""
+    exact, loose = _combined(table, columns), _combined(table, columns, any_spelling=True)
+    distinct = [len(np.unique(codes * len(level) + level)) for codes in (exact, loose)]
+    return loose if distinct[0] == distinct[1] else exact
+
+
+def _combined(table: Table, columns: list[int], *, any_spelling: bool = False) -> Ints:
     """A number from 0, in order of appearance, that rows share if these cells agree."""
     combined = np.zeros(len(table.values), dtype=np.int64)
     for column in columns:
         codes, names = groups_of(table, column)
+        if any_spelling:
+            folded = [unicodedata.normalize("NFKC", name).casefold().strip(".") for name in names]
+            codes = np.append(pd.factorize(np.array(folded, dtype=object))[0], -1)[codes]
         combined = pd.factorize(combined * (len(names) + 1) + codes + 1)[0]
     return combined
 
@@ -173,6 +189,7 @@ def _fill_absences(wide: Table, column: Ints, row: Ints, counts: Bools) -> None:
     listed = wide.values[row[counts], column[counts]]
     # A table that writes its zeros means something else by leaving a taxon out.
     if not (listed == 0).any():
-        counted = np.unique(row[counts][~np.isnan(listed)])
-        wide.values[np.ix_(counted, np.unique(column[counts]))] = 0
-        wide.values[row[counts], column[counts]] = listed
+        absent = np.zeros(wide.values.shape, dtype=bool)
+        absent[np.ix_(np.unique(row[counts][~np.isnan(listed)]), np.unique(column[counts]))] = True
+        absent[row, column] = False
+        wide.values[absent] = 0

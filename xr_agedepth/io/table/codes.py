@@ -21,18 +21,23 @@ _MEANING = (
 _TALLY = re.compile(rf"\b(?:number|no\.?|count|share|percent(?:age)?) of {_MEANING}", re.I)
 _NUMBER = r"(?<![\w.-])({})(?![\w-]|[.,]\d)"
 # Nines of this kind are nothing but a code, wherever they stand in the sentence.
-_SURE = re.compile(_NUMBER.format(r"-9{3,}(?:[.,]\d+)?|-99?[.,]99+|-99[.,]9|9{4,}(?:[.,][09]+)?"))
+_SURE = re.compile(
+    _NUMBER.format(r"-9{3,}(?:[.,]\d+)?|-99?[.,]99+|-99[.,]9|9{4,}(?:[.,][09]+)?|999[.,]99+")
+)
 # These could be a depth or a sample's number, so the words must tie them to the meaning.
 _LIKELY = _NUMBER.format(r"-\d+(?:[.,]\d+)?(?:e\+?\d+)?|9[.,]9+|99+(?:[.,][09]+)?|0(?:[.,]0+)?")
 _LINK = (
-    r"(?:=|\b(?:as|by|with|to|for|means?|(?:indicat|denot|signifi)es?|(?:represent|mark|flag)s?))"
+    r"(?:=|\b(?:as|by|with|to|for|means?|signify|(?:indicat|denot|signifi)es?|"
+    r"(?:represent|mark|flag)s?))"
 )
 _FILLER = (
     r"(?:[\s_\"'():]|\b(?:an?|the|that|of|is|are|was|were|values?|data|points?|codes?|stands?|"
     r"used|set|given|shown|coded|marked|filled|flagged|denoted|indicated|represented|replaced|"
     r"reported|entered|listed)\b){0,24}"
 )
+_ANY = _NUMBER.format(r"-?\d+(?:[.,]\d+)?(?:e\+?\d+)?")
 _TIED = (
+    re.compile(rf"^[^\w-]*{_ANY}\s*=\s*{_MEANING}", re.I),
     re.compile(rf"{_LIKELY}{_FILLER}{_LINK}{_FILLER}{_MEANING}", re.I),
     re.compile(rf"^[^\w-]*{_LIKELY}\s*(?:[:–-]|is)?\s*{_MEANING}", re.I),
     re.compile(rf"{_MEANING}{_FILLER}(?:{_LINK}|:){_FILLER}{_LIKELY}(?! ?(?:[cm]?m|to)\b)", re.I),

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from .numbers import RANGE, to_number
 # The layout shows in this many rows and columns.
 _ROWS, _COLUMNS = 40, 24
 _NAMES = ("name", "taxon", "taxa", "taxon name", "species", "variable", "variablename")
-_HEADINGS = {*_NAMES, "code", "element", "units", "context", "taphonomy", "group"}
+_DETAILS = ("element", "context", "taphonomy")
+_HEADINGS = {*_NAMES, *_DETAILS, "code", "units", "group"}
 _DEPTH = re.compile(r"(?!.*(?:water|range|lake)).*(?:depth|tiefe|profondeur|profundidad)", re.I)
 _OF_SAMPLES = re.compile(r"#|chron(?:olog|[\W\d]|$)|analysis ?unit|thickness$", re.I)
 
@@ -82,6 +84,7 @@ def from_rows(
     plan = _plan(rows)
     if plan is None:
         return None
+    rows = list(_filled(rows))
     width = max(map(len, rows[plan.top :]))
     padded = [[*row, *[""] * (width - len(row))] for row in rows[plan.top :]]
     samples = [c for c in range(plan.first, width) if not TOTAL.fullmatch(tidy(padded[0][c]))]
@@ -105,8 +108,13 @@ def _is_position(cell: Any) -> bool:
     return is_number(cell) or RANGE.fullmatch(str(cell).strip()) is not None
 
 
+def _filled(rows: Sequence[Row]) -> Iterator[Row]:
+    return (row for row in rows if any(str(cell).strip() for cell in row))
+
+
 def _plan(rows: Sequence[Row]) -> _Plan | None:
-    head = [row[:_COLUMNS] for row in rows[:_ROWS]]
+    """The layout, with only the rows counted that have something in them."""
+    head = [row[:_COLUMNS] for row in islice(_filled(rows), _ROWS)]
     named = [
         (index, column)
         for index, row in enumerate(head)
@@ -132,11 +140,10 @@ def _plan(rows: Sequence[Row]) -> _Plan | None:
 
 def _bare_positions(rows: Sequence[Row]) -> list[int]:
     """The first row, if it has only rising numbers after empty cells, as over R's row names."""
-    top = next((index for index, row in enumerate(rows) if any(cell != "" for cell in row)), None)
-    if top is None or rows[top][0] != "":
+    if not rows or rows[0][0] != "":
         return []
-    numbers = np.array([to_number(tidy(cell)) for cell in rows[top] if cell != ""], dtype=float)
-    return [top] if len(numbers) > 2 and (np.diff(numbers) > 0).all() else []
+    numbers = np.array([to_number(tidy(cell)) for cell in rows[0] if cell != ""], dtype=float)
+    return [0] if len(numbers) > 2 and (np.diff(numbers) > 0).all() else []
 
 
 def _headings(row: Row) -> dict[str, int]:
@@ -178,7 +185,8 @@ def _describe(row: Row, plan: _Plan, *, heads: bool) -> tuple[Label, str] | None
         return label._replace(name=label.name.lstrip("#")), ""
     if code := next(filter(_OF_SAMPLES.match, (field.get("code", ""), cells[0], name)), ""):
         return label._replace(name=code.lstrip("#")), "describes the samples"
-    details = (field.get(heading) for heading in ("element", "context", "taphonomy"))
+    # A size fraction such as >125 is no word, but tells two rows of charcoal apart.
+    details = [tidy(row[at]) for heading, at in plan.headings.items() if heading in _DETAILS]
     return label._replace(comment=", ".join(filter(None, details))), ""
 
 
