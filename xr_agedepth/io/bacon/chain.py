@@ -1,8 +1,11 @@
 """The ``.out`` file: one row per iteration, holding the top age, K rates and two other numbers."""
 
+import io
+import math
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -11,11 +14,11 @@ from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.base import tokenize
 
 from xr_agedepth._types import Floats
 from xr_agedepth.io._versions import Stamp, require_unchanged, stamp
-from xr_agedepth.io.bacon._kernels import accumulate, count_rows, parse_rows
 from xr_agedepth.io.files import first_bytes
 
 # Text is parsed in blocks of this many bytes, and a file of more than `LOAD_BYTES` stays on disk.
@@ -24,6 +27,10 @@ LOAD_BYTES = 2**27
 # A row of 20,000 sections would fit.
 _ROW_BYTES = 2**19
 _GLANCE_BYTES = 2**13
+# Separators become spaces. Any byte that no number has becomes "?", since pandas would take
+# "inf" for a number and end a number at a zero byte.
+_SPELLING = dict(zip(b' \t,"\r\n', b"    \n\n", strict=True)) | {b: b for b in b"0123456789.eE+-"}
+_PLAIN = bytes(_SPELLING.get(byte, ord("?")) for byte in range(256))
 
 
 def _fields(line: bytes) -> list[bytes]:
@@ -76,6 +83,12 @@ class Rows(NamedTuple):
     memory: Floats
     objective: Floats
 
+    def ages(self, thick: float) -> Floats:
+        """The ages of the elbows, as (iteration, elbow)."""
+        ages = np.multiply(self.steps, thick, order="C")
+        ages[:, 0] = self.steps[:, 0]
+        return np.cumsum(ages, axis=1, out=ages)
+
 
 @dataclass(frozen=True)
 class _Block:
@@ -89,41 +102,50 @@ class _Block:
     shape: tuple[int, int]
 
     def parse(self, text: bytes) -> Rows:
-        rows, columns = self.shape
-        steps, tails = np.empty((rows, columns - 2)), np.empty((rows, 2))
-        done, at = parse_rows(np.frombuffer(text, np.uint8), steps, tails)
-        if done < rows:
-            raise ValueError(
-                f"{self.path}: row {self.first_row + done + 1} {_fault(text, at, columns)}. The "
-                f"file is damaged, or is not the .out file of an age model."
-            )
-        return Rows(steps, *tails.T)
+        plain = text.translate(_PLAIN)
+        # pandas is half as fast again if it need not allow for padding, which most files lack.
+        for separator in (" ", r"\s+"):
+            with suppress(ValueError):
+                values = pd.read_csv(
+                    io.BytesIO(plain), sep=separator, header=None, dtype=float, na_filter=False
+                ).to_numpy()
+                if values.shape == self.shape and _are_valid(values):
+                    return Rows(values[:, :-2], values[:, -2], values[:, -1])
+        faults = enumerate((_fault(line, self.shape[1]) for line in _lines(text)), self.first_row)
+        found = next((f"row {row + 1} {fault}" for row, fault in faults if fault), "a row is odd")
+        raise ValueError(
+            f"{self.path}: {found}. The file is damaged, or is not the .out file of an age model."
+        )
 
     def read(self) -> Rows:
         require_unchanged(self.path, self.opened)
         with self.path.open("rb") as file:
             file.seek(self.start)
-            return self.parse(_ended(file.read(self.stop - self.start)))
+            return self.parse(file.read(self.stop - self.start))
 
 
-def _ended(text: bytes) -> bytes:
-    """The kernels stop at a line end, so there must be one."""
-    return text if text.endswith((b"\n", b"\r")) else text + b"\n"
+def _are_valid(values: Floats) -> bool:
+    return bool(np.isfinite(values).all() and values[:, 1:-2].min() >= 0)
 
 
-def _fault(text: bytes, at: int, columns: int) -> str:
-    start = max(text.rfind(b"\n", 0, at), text.rfind(b"\r", 0, at)) + 1
-    fields = _fields(text[start : start + _ROW_BYTES].splitlines()[0])
+def _lines(text: bytes) -> list[bytes]:
+    """The lines that hold more than separators."""
+    return [line for line in text.replace(b"\r", b"\n").split(b"\n") if line.lstrip(b' \t,"')]
+
+
+def _fault(line: bytes, columns: int) -> str | None:
+    fields = _fields(line)
     for field in fields:
-        if not (_is_number(field) and np.isfinite(float(field))):
+        if not (_is_number(field) and math.isfinite(float(field))):
             return f"holds {field[:30].decode(errors='replace')!r}, which is not a finite number"
-    if len(fields) == columns:
-        return "has a negative accumulation rate"
-    return f"has {len(fields)} values where the first row has {columns}"
+    if len(fields) != columns:
+        return f"has {len(fields)} values where the first row has {columns}"
+    return "has a negative accumulation rate" if min(map(float, fields[1:-2])) < 0 else None
 
 
 def _read_ages(blocks: Any, thick: float) -> Floats:
-    return accumulate(blocks.item().read().steps, thick)
+    rows: Rows = blocks.item().read()
+    return rows.ages(thick)
 
 
 class Chain:
@@ -172,8 +194,7 @@ class Chain:
                     text = text[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1]
                 if not text:
                     raise ValueError(f"{self.path} is damaged: row {first_row + 1} does not end.")
-                stop, text = start + len(text), _ended(text)
-                shape = count_rows(np.frombuffer(text, np.uint8)), self._columns
+                stop, shape = start + len(text), (len(_lines(text)), self._columns)
                 if shape[0] * shape[1] > len(text):
                     raise ValueError(f"{self.path} is damaged: its rows differ in length.")
                 if shape[0]:
@@ -188,15 +209,16 @@ class Chain:
 
     def mean_ages(self, thick: float) -> Floats:
         """The mean age of each elbow in `head`."""
-        return accumulate(self.head.steps.mean(axis=0, keepdims=True), float(thick)).ravel()
+        return np.asarray(self.head.ages(thick).mean(axis=0))
 
     def ages(self, thick: float, *, skip: int = 0, lazy: bool = False) -> Any:
         """Years BP as (iteration, elbow) without the first ``skip`` rows; Dask if large."""
         if lazy or self.size > LOAD_BYTES:
             ages = self._lazy_ages(float(thick))
         else:
-            parts = [block.parse(text).steps for block, text in self._blocks()]
-            ages = accumulate(np.concatenate(parts) if parts[1:] else parts[0], float(thick))
+            later = islice(self._blocks(), 1, None) if self.size > BLOCK_BYTES else ()
+            parts = [self.head.ages(thick), *(b.parse(text).ages(thick) for b, text in later)]
+            ages = np.concatenate(parts) if parts[1:] else parts[0]
         if not 0 <= skip < len(ages):
             raise ValueError(f"Cannot drop {skip} of the {len(ages)} rows in {self.path}.")
         return ages[skip:]
