@@ -69,7 +69,10 @@ def test_ages_that_carry_a_scale_are_converted():
         *[(t, "ka") for t in ("ka", "kyr BP", "ky BP", "Age [ka BP]", "cal ka", "kaBP")],
         *[(t, "CE") for t in ("AD", "Year (AD)", "yr AD", "C.E.", "age_AD", "BC/AD")],
         *[(t, "b2k") for t in ("b2k", "yr b2k", "years before 2000 AD")],
-        *[(t, None) for t in ("year", "", None, "14C yr BP", "Ma", "BC", "ka b2k", "cm")],
+        *[(t, None) for t in ("year", "", None, "14C yr BP", "Ga", "BC", "ka b2k", "cm")],
+        *[(t, "Ma") for t in ("Ma", "Age [Ma]", "Myr BP", "age_ma", "AgeMa", "million years ago")],
+        *[(t, "Ma") for t in ("Mya", "m.y.", "MaBP", "Age/Ma", "AGE (MA)", "Age_Ma_GTS2020")],
+        *[(t, None) for t in ("mA", "m/Myr", "cm Myr-1", "my age", "rain MA", "age_max", "Ma b2k")],
     ],
 )
 def test_scales_are_read_as_people_type_them(text, scale):
@@ -82,6 +85,7 @@ def test_scales_convert_with_a_year_zero():
         "CE": [2000, 0, -1050],
         "b2k": [0, 2000, 3050],
         "ka": [-0.05, 1.95, 3],
+        "Ma": [-0.00005, 0.00195, 0.003],
     }.items():
         converted = core.agedepth.to_scale(scale)
         assert_array_equal(converted["age"][0], expected)

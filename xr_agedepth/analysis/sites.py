@@ -58,7 +58,7 @@ def stack_sites(
         One name, or a mapping from each site to its own, gives one record for each site. So
         does the default if every core has one proxy. Otherwise ``proxy`` is a dimension, and a
         proxy that a site lacks is NaN there.
-    scale : {"BP", "ka", "b2k", "CE"}, optional
+    scale : {"BP", "ka", "Ma", "b2k", "CE"}, optional
         The scale of the grid. It is needed if the cores' scales differ.
     iterations : int, optional
         By default, as many as the largest ensemble has.

@@ -91,7 +91,7 @@ def to_scale(core: Labelled, scale: str) -> Labelled:
     ----------
     core : Dataset or DataArray
         A core, or any result with an ``age`` variable or coordinate.
-    scale : {"BP", "ka", "b2k", "CE"}
+    scale : {"BP", "ka", "Ma", "b2k", "CE"}
 
     Examples
     --------

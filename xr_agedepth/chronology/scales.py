@@ -31,14 +31,16 @@ class Scale(NamedTuple):
 SCALES = {
     "BP": Scale(0, 1, "year", "calendar age before 1950 CE", "Age (cal yr BP)"),
     "ka": Scale(0, 1000, "kyr", "calendar age before 1950 CE", "Age (ka BP)"),
+    "Ma": Scale(0, 1e6, "Myr", "calendar age before 1950 CE", "Age (Ma)"),
     "b2k": Scale(-50, 1, "year", "calendar age before 2000 CE", "Age (yr b2k)"),
     "CE": Scale(1950, -1, "year", "calendar year of the Common Era", "Year (CE)"),
 }
 
 _THOUSANDS = {"ka", "ky", "kyr", "kyrs", "kyear", "kyears", "kiloyear", "kiloyears", "kcal"}
 _THOUSANDS |= {"k", "thousand", "thousands", "1000"}
+_MILLIONS = {"ma", "my", "mya", "myr", "myrs", "myear", "myears", "million", "millions"}
 # Words that put an age on a scale which is none of ours, whatever else the text says.
-_FOREIGN = {"14c", "c14", "radiocarbon", "uncal", "uncalibrated", "ma", "my", "myr", "million"}
+_FOREIGN = {"14c", "c14", "radiocarbon", "uncal", "uncalibrated", "ga", "gyr", "billion"}
 
 
 def parse_scale(text: object) -> str | None:
@@ -46,11 +48,16 @@ def parse_scale(text: object) -> str | None:
     plain = str(text).lower().replace(".", "").replace("¹⁴", "14")
     plain = re.sub(r"before\W+(present|(ad\W*)?1950(\W*(ad|ce))?)", " bp ", plain)
     plain = re.sub(r"before\W+(ad\W*)?2000(\W*(ad|ce))?", " b2k ", plain)
-    plain = re.sub(r"(cal|age|years?|yrs?|ka|ky)(?=bp|ad|ce\b|b2k|ka|kyr?|yr)", r"\1 ", plain)
+    plain = re.sub(
+        r"(cal|age|years?|yrs?|ka|ky|\bma|myr)(?=bp|ad|ce\b|b2k|ka|kyr?|yr|ma\b|myr)", r"\1 ", plain
+    )
     words = set(re.findall(r"[a-z0-9]+", plain))
     if words & _FOREIGN:
         return None
     common_era = words & {"ad", "ce", "bcad"}
+    if words & _MILLIONS:
+        other_origin = common_era or words & {"b2k", "bc", "bce", *_THOUSANDS}
+        return "Ma" if _names_millions(str(text), words) and not other_origin else None
     if words & _THOUSANDS:
         names_a_unit = words & {"bp"} or words & (_THOUSANDS - {"k", "1000"})
         return "ka" if names_a_unit and not (common_era or words & {"b2k", "bc", "bce"}) else None
@@ -59,6 +66,15 @@ def parse_scale(text: object) -> str | None:
     if words & {"bp", "ybp"}:
         return None if common_era else "BP"
     return "CE" if common_era else None
+
+
+def _names_millions(text: str, words: set[str]) -> bool:
+    """Whether a word such as "ma" is the unit of an age: not as in ``mA``, ``m/Myr``, ``my age``."""
+    if re.search(r"(?<![a-z])mA|(?i:(?<!age)(/|\bper)\s*m|m[ay]r?\^?[-⁻][1¹]|^my[ _](?!b))", text):
+        return False
+    # Alone among other words, "MA" is a moving average or a place.
+    doubtful = words & _MILLIONS <= {"ma", "my"} and not re.search(r"M[ay](?![a-z])", text)
+    return not doubtful or len(words) == 1 or bool(words & {"age", "ages", "time", "bp"})
 
 
 def named_scale(text: str) -> str:
@@ -82,8 +98,9 @@ def require_scale(ages: xr.DataArray, step: str) -> str:
         found = f"their units, {units!r}, name none" if units else "they have no units"
         raise ValueError(
             f"{step} needs the time scale of the ages, and {found}. State it first, as in "
-            f"core['age'].attrs['units'] = 'BP' (or 'ka', 'b2k', 'CE'), or open the ensemble "
-            f"with scale=."
+            f"core['age'].attrs['units'] = 'BP' (or 'ka', 'Ma', 'b2k', 'CE'), or open the "
+            f"ensemble with scale=. That only labels the numbers: convert ages in any other unit "
+            f"first."
         )
     return scale
 

@@ -61,7 +61,7 @@ def open_ensemble(
     format : str, optional
         One of "bacon", "plum", "pyplum", "bchron", "clam", "hamstr", "undatable", "oxcal",
         "sisal", "lipd", "matrix", "long", "netcdf" and "zarr". Recognised by default.
-    scale : {"BP", "ka", "b2k", "CE"}, optional
+    scale : {"BP", "ka", "Ma", "b2k", "CE"}, optional
         The scale of the ages that are returned. For a plain table or a LiPD file it states what
         the numbers are, and replaces any label in the file. Where the program fixes the scale, as
         Bacon, Bchron and OxCal do, and for a saved core, the ages are converted to it.

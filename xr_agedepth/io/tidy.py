@@ -14,7 +14,7 @@ from .files import PathLike
 
 #: Excel and LibreOffice hold 1,048,576 rows, one of which is the header, and 16,384 columns.
 MAX_ROWS, MAX_COLUMNS = 2**20 - 1, 2**14
-_AGE_UNITS = {"BP": "cal yr BP", "ka": "ka BP", "b2k": "yr b2k", "CE": "yr CE"}
+_AGE_UNITS = {"BP": "cal yr BP", "ka": "ka BP", "Ma": "Ma", "b2k": "yr b2k", "CE": "yr CE"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # Short dimensions that read best as columns: one for each quantile, or each end of an interval.
 _SPREAD = ("quantile", "bound", "bounds", "ci_bound")

@@ -109,7 +109,7 @@ def _refuse_doubtful_scale(labels: Floats, name: str, units: Any, grid: xr.DataA
     """Unlabelled ages are on the cube's scale, unless there is a sign that they are not."""
     remedy = (
         "State the target's scale, as in target.rename_axis('Year (CE)') for a Series or "
-        "target['age'].attrs['units'] = 'CE' for a DataArray (or 'BP', 'ka', 'b2k')."
+        "target['age'].attrs['units'] = 'CE' for a DataArray (or 'BP', 'ka', 'Ma', 'b2k')."
     )
     if units and units != grid.attrs.get("units") and not _BARE_YEARS.fullmatch(str(units)):
         raise ValueError(f"The target's ages are in {units!r}, which is no known scale. {remedy}")

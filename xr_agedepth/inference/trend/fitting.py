@@ -55,7 +55,7 @@ def fit_trend(
         From 1 (the default) to 12, for ``model="changepoint"``.
     age_errors : {"independent", "ignore"}
         With ``"ignore"`` the ages are taken as exact, for comparison.
-    scale : {"BP", "ka", "b2k", "CE"}, optional
+    scale : {"BP", "ka", "Ma", "b2k", "CE"}, optional
         By default the one that the ``units`` attribute or the name of ``age`` states. With a scale,
         rates are per year forward in time. With none they are per unit of ``age``, as it is.
     units : str, optional
