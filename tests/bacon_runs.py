@@ -43,7 +43,8 @@ class Run:
         rates = rng.gamma(3, 5, (iterations, self.sections)) + 0.5
         for depth in slump_free(hiatuses, slumps):
             rates[::2, self.section(depth)] += 150
-        ends = rng.uniform(0.1, 0.9, iterations), rng.normal(200, 4, iterations)
+        memory = rng.uniform(0.1, 0.9, iterations) * (rates[:, :-1] / rates[:, 1:]).min(axis=1)
+        ends = memory, rng.normal(200, 4, iterations)
         self.rows = np.column_stack([rng.normal(100, 20, iterations), rates, *ends]).round(3)
 
         self.out = folder / f"{name}_{self.sections}.out"

@@ -23,7 +23,7 @@ def write_run(folder, iterations, sections, separator=" "):
     """A simulated run with sections of 1 cm, whose first rows repeat."""
     rng = np.random.default_rng(0)
     rows = rng.gamma(1.5, 13, (min(iterations, 4000), sections + 3))
-    rows[:, -2] = rng.uniform(size=len(rows))
+    rows[:, -2] = rng.uniform(0, 0.1, size=len(rows))
     out = folder / f"SIMULATED_{sections}.out"
     np.savetxt(out, rows, "%.6g", separator)
     text = out.read_bytes()

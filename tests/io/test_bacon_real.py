@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.io import bacon, pyplum
 
+pytestmark = pytest.mark.filterwarnings("ignore:The curves that rbacon reports for RLGH3_47")
+
 SLUMPS = {
     "KITE_M4": [(10.5, 12.1), (32, 34.3), (58.5, 63.5)],
     "MSB2K_slump_bcad": [(30, 34), (60, 62.5)],

@@ -19,6 +19,7 @@ def run(tmp_path):
     """A simulated run."""
     np.savetxt(tmp_path / "BOG_3.out", ROWS, "%.3f", ",")
     np.savetxt(tmp_path / "BOG_3_Plum.out", ROWS[:, :2], "%.3f", ",")
+    np.savetxt(tmp_path / "BOG_3_Reservour.out", ROWS[:, 1], "%.3f", ",")
     np.savetxt(tmp_path / "Simulaltions_BOG_3_1.0.txt", np.sort(ROWS), "%.3f", ",")
     header = "depth,min,max,mean,median"
     np.savetxt(tmp_path / "ages_BOG_3_1.0.txt", ROWS[:, :5], "%.3f", ",", header=header)
@@ -38,7 +39,13 @@ def test_the_starting_point_is_dropped(run, chunks):
 
 @pytest.mark.parametrize(
     "name",
-    ["Simulaltions_BOG_3_1.0.txt", "ages_BOG_3_1.0.txt", "BOG_3_Plum.out", "BOG_settings.txt"],
+    [
+        "Simulaltions_BOG_3_1.0.txt",
+        "ages_BOG_3_1.0.txt",
+        "BOG_3_Plum.out",
+        "BOG_3_Reservour.out",
+        "BOG_settings.txt",
+    ],
 )
 def test_look_alikes_name_the_file_to_open(run, name):
     assert pyplum.recognise(run / name) or bacon.recognise(run / name)

@@ -45,7 +45,9 @@ def _posterior(dates: Floats, iterations: int, rng: np.random.Generator) -> Floa
     )
     rates = 0.5 * np.logaddexp(0, rates / 0.5) + 0.01  # Softly kept positive.
     objective = 0.5 * (((_ages(top, rates, _DATED) - dates) / _DATE_ERRORS) ** 2).sum(axis=1)
-    return np.column_stack([top, rates, np.full(iterations, memory), 50 + objective])
+    # These are true rates, and Bacon's are always above the memory times the rate below.
+    written = np.minimum(memory, (rates[:, :-1] / rates[:, 1:]).min(axis=1))
+    return np.column_stack([top, rates, written, 50 + objective])
 
 
 def _proxies(depths: Floats, years: Floats, rng: np.random.Generator) -> pd.DataFrame:

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from dask.base import tokenize
 
-from xr_agedepth._types import Floats
+from xr_agedepth._types import Bools, Floats
 from xr_agedepth.io._versions import Stamp, require_unchanged, stamp
 from xr_agedepth.io.files import first_bytes
 
@@ -83,9 +83,17 @@ class Rows(NamedTuple):
     memory: Floats
     objective: Floats
 
-    def ages(self, thick: float) -> Floats:
-        """The ages of the elbows, as (iteration, elbow)."""
-        ages = np.multiply(self.steps, thick, order="C")
+    def ages(self, thick: float, restarts: Bools | None = None) -> Floats:
+        """The ages of the elbows, as (iteration, elbow).
+
+        With ``restarts``, the sections that have no memory, the columns are taken as innovations.
+        """
+        steps = self.steps
+        if restarts is not None:
+            steps = steps.copy(order="F")
+            for k in np.flatnonzero(~restarts[:-1])[::-1] + 1:
+                steps[:, k] += self.memory * (steps[:, k + 1] - steps[:, k])
+        ages = np.multiply(steps, thick, order="C")
         ages[:, 0] = self.steps[:, 0]
         return np.cumsum(ages, axis=1, out=ages)
 
@@ -143,9 +151,9 @@ def _fault(line: bytes, columns: int) -> str | None:
     return "has a negative accumulation rate" if min(map(float, fields[1:-2])) < 0 else None
 
 
-def _read_ages(blocks: Any, thick: float) -> Floats:
+def _read_ages(blocks: Any, thick: float, restarts: Bools | None) -> Floats:
     rows: Rows = blocks.item().read()
-    return rows.ages(thick)
+    return rows.ages(thick, restarts)
 
 
 class Chain:
@@ -211,25 +219,29 @@ class Chain:
         """The mean age of each elbow in `head`."""
         return np.asarray(self.head.ages(thick).mean(axis=0))
 
-    def ages(self, thick: float, *, skip: int = 0, lazy: bool = False) -> Any:
+    def ages(
+        self, thick: float, *, skip: int = 0, lazy: bool = False, restarts: Bools | None = None
+    ) -> Any:
         """Years BP as (iteration, elbow) without the first ``skip`` rows; Dask if large."""
         if lazy or self.size > LOAD_BYTES:
-            ages = self._lazy_ages(float(thick))
+            ages = self._lazy_ages(float(thick), restarts)
         else:
             later = islice(self._blocks(), 1, None) if self.size > BLOCK_BYTES else ()
-            parts = [self.head.ages(thick), *(b.parse(text).ages(thick) for b, text in later)]
+            parts = [self.head.ages(thick, restarts)]
+            parts += [block.parse(text).ages(thick, restarts) for block, text in later]
             ages = np.concatenate(parts) if parts[1:] else parts[0]
         if not 0 <= skip < len(ages):
             raise ValueError(f"Cannot drop {skip} of the {len(ages)} rows in {self.path}.")
         return ages[skip:]
 
-    def _lazy_ages(self, thick: float) -> Any:
+    def _lazy_ages(self, thick: float, restarts: Bools | None) -> Any:
         blocks = np.array([[block] for block, _ in self._blocks()], dtype=object)
-        token = tokenize(str(self.path), self._opened, thick, BLOCK_BYTES)
+        token = tokenize(str(self.path), self._opened, thick, restarts, BLOCK_BYTES)
         return da.map_blocks(
             _read_ages,
             da.from_array(blocks, chunks=1, name=f"out-block-{token}"),
             thick,
+            restarts=restarts,
             chunks=(tuple(block.shape[0] for block in blocks.flat), (self.sections + 1,)),
             meta=np.empty((0, 0)),
             name=f"read-out-{token}",

@@ -1,5 +1,6 @@
 """All that a folder tells about one run."""
 
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +21,11 @@ class Evidence:
     settings: records.Settings
     summary: Floats
     notes: list[str] = field(default_factory=list)
+
+    def warn(self, note: str) -> None:
+        """Give a warning at the user's call of `open_ensemble`, and keep it among the notes."""
+        self.notes.append(note)
+        warnings.warn(note, stacklevel=6)
 
     @property
     def plum(self) -> bool:

@@ -13,6 +13,8 @@ _BACON = re.compile(r"(.+?)(\.bacon|[._]bacon\.txt)", re.IGNORECASE)
 _SUMMARY = re.compile(r"(.+)_ages\.txt", re.IGNORECASE)
 _SETTINGS = re.compile(r"(.+)_settings\.txt", re.IGNORECASE)
 _LEAD = re.compile(r"(.+?)([._]plum|_plum\.out|_plum[._]out?\.(txt|csv))", re.IGNORECASE)
+# PyPlum spells it "Reservour".
+_RESERVOIR = re.compile(r".+_reservo[ui]r(\.out|[._]out?\.(txt|csv))", re.IGNORECASE)
 
 
 def _named(folder: Path, pattern: re.Pattern[str]) -> dict[str, Path]:
@@ -23,7 +25,11 @@ def _named(folder: Path, pattern: re.Pattern[str]) -> dict[str, Path]:
 
 
 def _outs(folder: Path) -> dict[str, Path]:
-    outs = {name: f for name, f in _named(folder, _OUT).items() if not _LEAD.fullmatch(f.name)}
+    outs = {
+        name: file
+        for name, file in _named(folder, _OUT).items()
+        if not (_LEAD.fullmatch(file.name) or _RESERVOIR.fullmatch(file.name))
+    }
     if outs or not _has_company(folder):
         return outs
     renamed = _named(folder, re.compile(r"(.+)\.(txt|csv|dat)"))
@@ -114,6 +120,8 @@ def look_alike(path: Path) -> str | None:
     """What a file of a run holds, if it could be taken for the ensemble and is not."""
     if _LEAD.fullmatch(path.name):
         return "holds the 210Pb parameters of a Plum run, not ages"
+    if _RESERVOIR.fullmatch(path.name):
+        return "holds the reservoir offset of a PyPlum run, not ages"
     text = glance(path)
     if re.match(rb'\W*depths?\W+q?min\S*\s+"?q?max\S*\s+"?median\W+w?mean\W*[\r\n]', text):
         return "is a summary of ages by depth, not an ensemble"

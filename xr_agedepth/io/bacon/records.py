@@ -28,6 +28,7 @@ class SamplerInput:
     seed: int | None
     year: int | None
     plum: bool
+    calibrates: bool  # Whether any date goes through a calibration curve.
     dates: Floats  # Rows of age, error and depth.
     breaks: Floats  # Rows of depth, shape and rate of the accumulation prior, and two of the gap's.
 
@@ -48,7 +49,7 @@ def read_sampler_input(path: Path) -> SamplerInput:
             f"more values, and five on each Hiatus line. Restore it, or remove it and give thick=."
         )
     year = re.search(r"Ran on .*\b(\d{4})\b", text)
-    dates = [row[1:4] for row in statements("Det") if len(row) >= 4]
+    dates = [row for row in statements("Det") if len(row) >= 4]
     return SamplerInput(
         path=path,
         sections=int(model[1]),
@@ -57,7 +58,9 @@ def read_sampler_input(path: Path) -> SamplerInput:
         seed=int(model[12]) if len(model) > 12 and np.isfinite(model[12]) else None,
         year=int(year[1]) if year else None,
         plum=re.search(r"^\s*Cal\s+\d+\s*:\s*Plum", text, re.MULTILINE) is not None,
-        dates=np.reshape(dates, (-1, 3)),
+        # rbacon pads the dates with some of a huge error, which take the run's default curve.
+        calibrates=any(len(row) == 9 and row[8] > 0 and row[2] < abs(row[1]) for row in dates),
+        dates=np.reshape([row[1:4] for row in dates], (-1, 3)),
         breaks=np.reshape(breaks, (-1, 5)),
     )
 
