@@ -227,3 +227,11 @@ def test_simulated_files_of_format_1_still_open():
         xr.testing.assert_allclose(cube, core.agedepth.resample(cube["age"].values, noise=False))
         assert cube.agedepth.to_scale("CE")["age"][0] == 1850
         assert_allclose(cube.agedepth.summary()["mean"][0], (1 + 10 / 11) / 2)
+
+
+def test_depth_has_the_attributes_that_cf_asks_of_it(tmp_path):
+    core = xr.Dataset({"age": (("iteration", "depth"), [[0.0, 9.0]])}, {"depth": [0.0, 1.0]})
+    path = core.agedepth.save(tmp_path / "core.nc")
+    written = xr.load_dataset(path)["depth"].attrs
+    assert (written["standard_name"], written["positive"]) == ("depth", "down")
+    assert xa.open_ensemble(path)["depth"].attrs == {}

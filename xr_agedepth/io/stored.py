@@ -138,6 +138,7 @@ def read(path: Path, *, chunks: Any = None) -> xr.Dataset:
         core.attrs.setdefault("source", path.name)
         core.attrs.setdefault("source_format", "zarr" if path.is_dir() else "netcdf")
     ages_of(core)
+    core["depth"].attrs = metadata.without_additions(core["depth"].attrs)
     core = core.drop_encoding()
     core.set_close(stored.close)
     return core

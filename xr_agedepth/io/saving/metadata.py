@@ -19,11 +19,14 @@ VERSION_KEY = "agedepth_format_version"
 
 _PACKAGE_KEY = "agedepth_version"
 _ORDER_KEY = "agedepth_variable_order"
+_ADDED_KEY = "agedepth_added_attributes"
 _DEFAULTS: dict[Hashable, str] = {
     "Conventions": "CF-1.11",
     "title": "Data with age uncertainty",
     "history": "Saved by xr_agedepth",
 }
+# CF asks these of a coordinate that is called depth.
+_DEPTH: dict[Hashable, str] = {"standard_name": "depth", "positive": "down"}
 _PROVENANCE = ("title", "history", "source", "source_format", "seed")
 
 
@@ -50,6 +53,12 @@ def without_provenance(attrs: Mapping[Hashable, Any], path: Path) -> dict[Hashab
         for key, value in attrs.items()
         if key not in (VERSION_KEY, _PACKAGE_KEY, _ORDER_KEY) and _DEFAULTS.get(key) != str(value)
     }
+
+
+def without_additions(attrs: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+    """The attributes of a variable, less those that were added for CF when it was saved."""
+    added = [_ADDED_KEY, *str(attrs.get(_ADDED_KEY, "")).split()]
+    return {key: value for key, value in attrs.items() if key not in added}
 
 
 def with_order(group: xr.Dataset) -> xr.Dataset:
@@ -121,6 +130,9 @@ def storable(group: xr.Dataset) -> xr.Dataset:
         if "units" in attrs:
             # xarray takes "since" to mean dates, and cannot open a file with "years since 1950".
             attrs["units"] = re.sub(r"\bsince\b", "after", str(attrs["units"]))
+        added = [str(key) for key in _DEPTH if key not in attrs]
+        if name == "depth" and name in group.coords and added:
+            attrs = {**_DEPTH, **attrs, _ADDED_KEY: " ".join(added)}
         variables[name] = xr.Variable(variable.dims, _values(variable), attrs)
     coords = {name: variables.pop(name) for name in group.coords}
     return xr.Dataset(variables, coords, _storable_attrs(group.attrs))
