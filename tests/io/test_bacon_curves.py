@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def with_memory(run, memory):
     """Rewrite a simulated run so that its rates are innovations with this memory."""
     run.rows[:, -2] = memory
-    np.savetxt(run.out, run.rows, fmt="%.9g")
+    np.savetxt(run.out, run.rows, fmt="%.12g")
     return run
 
 

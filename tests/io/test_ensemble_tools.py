@@ -134,7 +134,8 @@ def test_sisal_dates_nothing_across_a_hiatus(tmp_path, name):
         rdata.write_rda(tmp_path / name, {"ensemble": frame})
     core = xa.open_ensemble(tmp_path / name)
     check(core, "sisal", "BP", ages)
-    assert core["depth"].attrs["units"] == "mm"
+    assert core["depth"].attrs["units"] == ("cm" if name.endswith("txt") else "mm")
+    assert core["sample_id"].values.tolist() == list(range(400, 412))
     dated = core.agedepth.depth_at([450, 3000, 6000]).notnull().any("iteration")
     assert dated.values.tolist() == [True, False, True]
 

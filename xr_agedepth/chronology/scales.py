@@ -69,7 +69,7 @@ def parse_scale(text: object) -> str | None:
 
 
 def _names_millions(text: str, words: set[str]) -> bool:
-    """Whether a word such as "ma" is the unit of an age: not as in ``mA``, ``m/Myr``, ``my age``."""
+    """Whether a word such as "ma" is an age's unit: not as in ``mA``, ``m/Myr`` or ``my age``."""
     if re.search(r"(?<![a-z])mA|(?i:(?<!age)(/|\bper)\s*m|m[ay]r?\^?[-⁻][1¹]|^my[ _](?!b))", text):
         return False
     # Alone among other words, "MA" is a moving average or a place.

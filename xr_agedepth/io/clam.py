@@ -11,6 +11,7 @@ from xr_agedepth._types import Floats
 from xr_agedepth.chronology.depths import parse_depth_units
 
 from . import rfiles
+from .draws import RANGES_ADVICE
 from .files import first_line, listing, read_text
 from .members import GivenDepths, bare_ages, core_from, given_depths
 from .table.headers import words
@@ -45,7 +46,8 @@ def read(
     if _SUMMARY.match(first_line(path)):
         raise ValueError(
             f"{path.name} is clam's summary by depth, not its ensemble. After running clam, do "
-            f"write.csv(chron, 'chron.csv') in R, put that file in this folder and open it."
+            f"write.csv(chron, 'chron.csv') in R, put that file in this folder and open it. "
+            f"{RANGES_ADVICE}"
         )
     variable = variable or ("chron" if rfiles.mentions(path, b"\5chron") else None)
     ages = bare_ages(load_table(path, variable=variable))[:, 1:].T

@@ -16,6 +16,7 @@ from xr_agedepth.chronology import scales
 from xr_agedepth.chronology.core import to_scale
 
 from .files import PathLike, existing, listing
+from .members import same_ages
 from .roles import named_depth_units
 
 #: The module that reads each format. They are asked in this order whether a file is theirs.
@@ -31,6 +32,8 @@ FORMATS = {
     "bacon": "bacon",
     "plum": "bacon",
     "pyplum": "pyplum",
+    "matlab": "nested",
+    "r": "nested",
     "hamstr": "long",
     "long": "long",
     "matrix": "matrix",
@@ -39,7 +42,7 @@ FORMATS = {
 _PLAIN = ("long", "matrix", "tabular")
 _TAKE_FOLDERS = ("stored", "bacon", "pyplum")
 # In these, the scale is a label that somebody typed. In the others the program fixes it.
-_LABELLED = ("lipd.ensemble", *_PLAIN)
+_LABELLED = ("lipd.ensemble", "nested", *_PLAIN)
 _MOST_IN_FOLDER = 200
 
 
@@ -60,18 +63,20 @@ def open_ensemble(
         A file, or the folder of a run.
     format : str, optional
         One of "bacon", "plum", "pyplum", "bchron", "clam", "hamstr", "undatable", "oxcal",
-        "sisal", "lipd", "matrix", "long", "netcdf" and "zarr". Recognised by default.
+        "sisal", "lipd", "matlab", "r", "matrix", "long", "netcdf" and "zarr". Recognised by
+        default. Naming it also opens an ensemble so small or so even that it looks like a summary.
     scale : {"BP", "ka", "Ma", "b2k", "CE"}, optional
-        The scale of the ages that are returned. For a plain table or a LiPD file it states what
-        the numbers are, and replaces any label in the file. Where the program fixes the scale, as
-        Bacon, Bchron and OxCal do, and for a saved core, the ages are converted to it.
+        The scale of the ages that are returned. For a plain table or a LiPD, MATLAB or R file it
+        states what the numbers are, and replaces any label in the file. Where the program fixes the
+        scale, as Bacon, Bchron and OxCal do, and for a saved core, the ages are converted to it.
     chunks : int, dict or "auto", optional
         Iterations in a Dask block, or sizes by dimension.
     depth_units : {"m", "cm", "mm"}, optional
         The unit that the depths are in, where the file has none or a wrong one. Never converts.
     **options
         Those of the format, such as ``run`` for Bacon, ``depths`` for OxCal or a bare matrix,
-        ``rows`` for an ambiguous matrix, ``sheet`` for a workbook and ``ensemble`` for LiPD.
+        ``rows`` for an ambiguous matrix, ``sheet`` for a workbook, ``variable`` for a MATLAB or R
+        file and ``ensemble`` for LiPD.
 
     Returns
     -------
@@ -95,11 +100,12 @@ def open_ensemble(
     wanted = None if scale is None else scales.named_scale(scale)
     unit = None if depth_units is None else named_depth_units(depth_units)
     named = None if format is None else _module_of(format)
-    passed = {"chunks": chunks, "depth_units": unit}
+    passed = {"chunks": chunks, "depth_units": unit, "format": format and format.lower()}
     if found.is_dir() and not (named in _TAKE_FOLDERS or (named is None and _claim(found))):
         name, core = _from_folder(found, named, passed, options)
     else:
         name = named or _claim(found) or "tabular"
+        name = "nested" if name in _PLAIN and _module("nested").recognise(found) else name
         core = _read(name, found, passed, options)
     if wanted is not None:
         core = _on_scale(core, wanted, relabel=name in _LABELLED)
@@ -149,7 +155,7 @@ def _from_folder(
             opened[path.name] = name, _read(name, path, passed, options)
         except (ValueError, TypeError) as error:
             refusals.append((name not in _PLAIN, path.stat().st_size, str(error)))
-        if len(opened) > 1 and not _same(*(core for _, core in list(opened.values())[-2:])):
+        if len(opened) > 1 and not same_ages(*(core for _, core in list(opened.values())[-2:])):
             raise ValueError(
                 f"The folder {folder.name!r} has different ensembles, among them "
                 f"{listing(opened)}. Give the path of one."
@@ -172,14 +178,12 @@ def _candidates(folder: Path, named: str | None) -> Iterator[tuple[str, Path]]:
         with suppress(ValueError):
             claims[path] = _claim(path)
     yield from ((n, path) for path, n in claims.items() if n and named in (None, n))
-    if named in _PLAIN or (named is None and set(claims.values()) <= {None, "lipd.ensemble"}):
+    if named in _PLAIN:
+        yield from ((n, path) for path, n in claims.items() if n == "nested")
+    if named in _PLAIN or (
+        named is None and set(claims.values()) <= {None, "lipd.ensemble", "nested"}
+    ):
         yield from ((named or "tabular", path) for path, n in claims.items() if n is None)
-
-
-def _same(one: xr.Dataset, other: xr.Dataset) -> bool:
-    return one["age"].shape == other["age"].shape and all(
-        np.allclose(one[name], other[name], rtol=1e-9, equal_nan=True) for name in ("depth", "age")
-    )
 
 
 def _on_scale(core: xr.Dataset, scale: str, *, relabel: bool) -> xr.Dataset:

@@ -9,8 +9,9 @@ import xarray as xr
 
 from xr_agedepth._types import Floats, Ints
 
+from .draws import FEW, refuse_summary, require_draws
 from .files import listing, require_size
-from .members import core_from, names_iterations, names_statistic, numbers_in
+from .members import core_from, is_counter, names_iterations, names_statistic, numbers_in
 from .roles import depth_role, depth_units_of, is_age, scale_of_label
 from .table.headers import words
 from .table.loading import load_table
@@ -37,10 +38,11 @@ def read(
     variable: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    format: str | None = None,
 ) -> xr.Dataset:
     """Open a long table. ``iteration``, ``depth`` and ``age`` name columns that are not found."""
     table = load_table(path, sheet=sheet, variable=variable, delimiter=delimiter, decimal=decimal)
-    return from_table(table, iteration, depth, age)
+    return from_table(table, iteration, depth, age, format)
 
 
 def _candidates(table: Table) -> Columns:
@@ -65,7 +67,11 @@ def fits(table: Table) -> bool:
 
 
 def from_table(
-    table: Table, iteration: str | int | None, depth: str | int | None, age: str | int | None
+    table: Table,
+    iteration: str | int | None,
+    depth: str | int | None,
+    age: str | int | None,
+    format: str | None,
 ) -> xr.Dataset:
     """The core in a long table, whose rows may come in any order."""
     given = dict(zip(Columns._fields, (iteration, depth, age), strict=True))
@@ -73,6 +79,7 @@ def from_table(
         _column(table, role, given[role], found)
         for role, found in _candidates(table)._asdict().items()
     )
+    table, names = _without_statistics(table, member_column)
     table.require_numbers([depth_column], "a depth")
     ages, depths = numbers_in(table, [age_column])[:, 0], table.values[:, depth_column]
     members = _labels(table, member_column)
@@ -83,7 +90,7 @@ def from_table(
     if chains and chains != [member_column]:
         members = members + _labels(table, chains[0]) * (np.ptp(members) + 1)
     grid, knots = _in_blocks(members, depths, ages) or _pivot(members, depths, ages, table.source)
-    return core_from(
+    core = core_from(
         grid,
         knots,
         source=table.source,
@@ -91,6 +98,51 @@ def from_table(
         scale=scale_of_label(table.labels[age_column]),
         depth_units=depth_units_of(table.labels[depth_column]),
     )
+    if format:
+        return core
+    heading = table.headers[member_column]
+    declared = names_iterations(heading)
+    if not declared and iteration is None:
+        _refuse_cores(table, core, member_column, [depth_column, age_column, *chains])
+    return require_draws(core, names or [heading], format="long", vouched=declared and not names)
+
+
+def _without_statistics(table: Table, column: int) -> tuple[Table, list[str]]:
+    """The table without members such as a median, and the names of the rest if they have any."""
+    labels = table.text.get(column, {})
+    names = list(dict.fromkeys(labels.values()))
+    refuse_summary(table.source, names)
+    statistics = set(filter(names_statistic, names))
+    # Members that are all called, say, "high_res_1" are not statistics.
+    if not statistics or 2 * len(statistics) > len(names):
+        return table, names
+    kept = np.ones(len(table.values), dtype=bool)
+    kept[[row for row, name in labels.items() if name in statistics]] = False
+    return table.rows(kept), [name for name in names if name not in statistics]
+
+
+def _refuse_cores(table: Table, core: xr.Dataset, member: int, used: list[int]) -> None:
+    """Under a heading such as "sample", draws share their depths and have nothing measured."""
+    own = _labels(table, member)
+    first = table.values[own == own[0]]
+    measured = [
+        table.names[column]
+        for column, header in enumerate(table.headers)
+        if header
+        and column not in (member, *used)
+        and not is_counter(first[:, column])
+        # What the age model interpolated is the same in each draw, or comes with many of them.
+        and np.unique(table.values[:, column]).size > np.unique(first[:, column]).size > 1
+    ]
+    count = core.sizes["iteration"]
+    if len(table.values) < 0.9 * core["age"].size or (measured and count < 3 * FEW):
+        sign = f"measurements of {listing(measured, 4)}" if measured else "depths"
+        raise ValueError(
+            f"{table.source} is no age ensemble: the {count} values of {table.headers[member]!r} "
+            f"each have their own {sign}, as different cores have. Open the age model's output, "
+            f"and add proxies with .agedepth.with_proxies(). If they are draws of one age model "
+            f"after all, say format='long'."
+        )
 
 
 def _column(table: Table, role: str, given: str | int | None, found: list[int]) -> int:

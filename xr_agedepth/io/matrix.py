@@ -12,14 +12,18 @@ from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import parse_scale
 
 from . import members as shared
+from .draws import RANGES_ADVICE, refuse_summary, require_draws, stems_of
 from .files import listing
-from .members import GivenDepths, is_apart, is_counter, names_statistic
-from .orientation import TopRow, depth_column, refuse_summary, top_row, what_rows_are
+from .members import GivenDepths, is_apart, is_counter, names_iterations, names_statistic
+from .orientation import TopRow, depth_column, top_row, what_rows_are
 from .roles import depth_role, depth_units_of, is_sample_label, scale_of_label, share_in_order
 from .table.headers import split_header
 from .table.loading import load_table
 from .table.measurements import strip_units
 from .table.model import Table
+
+#: A core, and the names that its members had.
+Named = tuple[xr.Dataset, list[str]]
 
 
 def read(
@@ -32,6 +36,7 @@ def read(
     variable: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    format: str | None = None,
 ) -> xr.Dataset:
     """Open a matrix.
 
@@ -39,31 +44,41 @@ def read(
     ``depths`` gives them for a matrix that has none.
     """
     table = load_table(path, sheet=sheet, variable=variable, delimiter=delimiter, decimal=decimal)
-    return from_table(table, rows, depths, depth)
+    return from_table(table, rows, depths, depth, format)
 
 
 def from_table(
-    table: Table, rows: str | None, depths: GivenDepths | None, depth: str | int | None
+    table: Table,
+    rows: str | None,
+    depths: GivenDepths | None,
+    depth: str | int | None,
+    format: str | None,
 ) -> xr.Dataset:
     """The core in a table. Its orientation is taken only from what excludes the other."""
     if rows not in (None, "depth", "iteration"):
         raise ValueError(f"rows must be 'depth' or 'iteration', not {rows!r}.")
     if depths is not None:
-        return _with_given_depths(table, rows, depths)
-    top = top_row(table)
-    checked = rows is None and depth is None
-    if depth is None and (rows or what_rows_are(table, top)) == "iteration":
-        return _along_the_header(table, top)
-    column = (depth_column(table) or 0) if depth is None else table.find(depth, "depth=")
-    if top and top.start and top.corner is not None:
-        table = table.rows(np.arange(len(table.values)) > 0)
-    return _down_the_rows(table, column, checked=checked)
+        core, names = _with_given_depths(table, rows, depths)
+    else:
+        top = top_row(table)
+        if depth is None and (rows or what_rows_are(table, top)) == "iteration":
+            core, names = _along_the_header(table, top)
+        else:
+            column = (depth_column(table) or 0) if depth is None else table.find(depth, "depth=")
+            if top and top.start and top.corner is not None:
+                table = table.rows(np.arange(len(table.values)) > 0)
+            core, names = _down_the_rows(table, column, checked=rows is None and depth is None)
+    # Who says how a matrix of unnamed curves lies has looked at it.
+    vouched = (rows is not None or depths is not None) and len(set(stems_of(names))) <= 1
+    return core if format else require_draws(core, names, format="matrix", vouched=vouched)
 
 
-def _with_given_depths(table: Table, rows: str | None, given: GivenDepths) -> xr.Dataset:
+def _with_given_depths(table: Table, rows: str | None, given: GivenDepths) -> Named:
     depths, units = shared.given_depths(given)
     if any(depth_role(table.label(column)) == "plain" for column in range(len(table.headers[:3]))):
         raise ValueError(f"{table.source} has depths of its own. Leave out depths=.")
+    names = [header for header in table.headers if header]
+    refuse_summary(table.source, names)
     ages = shared.bare_ages(table)
     sizes = {"depth": ages.shape[0], "iteration": ages.shape[1]}
     fitting = [way for way, size in sizes.items() if size == len(depths) and rows in (None, way)]
@@ -74,12 +89,13 @@ def _with_given_depths(table: Table, rows: str | None, given: GivenDepths) -> xr
             f"{len(depths)} depths are given. {remedy}"
         )
     ages = ages.T if fitting == ["depth"] else ages
-    return shared.core_from(
+    core = shared.core_from(
         ages, depths, source=table.source, kind="matrix", scale=None, depth_units=units
     )
+    return core, names[-len(ages) :] if fitting == ["depth"] else []
 
 
-def _down_the_rows(table: Table, depth: int, *, checked: bool) -> xr.Dataset:
+def _down_the_rows(table: Table, depth: int, *, checked: bool) -> Named:
     strip_units(table, depth)
     others = [column for column in shared.filled_columns(table) if column != depth]
     members = _members(table, others)
@@ -91,21 +107,21 @@ def _down_the_rows(table: Table, depth: int, *, checked: bool) -> xr.Dataset:
     if extra := sorted(set(others) - set(members)):
         reasons = {table.names[column]: "not named like the members" for column in extra}
         core.attrs["left_out"] = json.dumps(reasons, ensure_ascii=False)
-    return core
+    return core, [table.headers[column] for column in members]
 
 
 def _members(table: Table, columns: list[int]) -> list[int]:
     """The columns that are members: those named alike, apart from their numbers."""
     if not columns:
         raise ValueError(f"{table.source} has one column, so it is no age ensemble.")
-    stems = re.sub(r"\d+", "0", "\n".join(table.headers[c] for c in columns)).split("\n")
+    stems = stems_of([table.headers[column] for column in columns])
     stem, count = Counter(stems).most_common(1)[0]
     family = [column for column, own in zip(columns, stems, strict=True) if own == stem]
     if count > 1 and not names_statistic(stem):
         # pandas and R number repeated names from the second on: age, age.1, age.2.
         first = [c for c in columns if f"{table.headers[c]}.0" == stem]
         return sorted(first + family)
-    refuse_summary(table, columns)
+    refuse_summary(table.source, [table.headers[column] for column in columns])
     return [
         column
         for column in columns
@@ -125,12 +141,13 @@ def _refuse_other_tables(table: Table, depth: int, members: list[int], others: l
             f"{table.source} is no age ensemble: it needs two or more columns of ages that follow "
             f"depth, and has {listing((table.names[c] for c in others), 6)}. Open the age model's "
             f"output, and add a table of proxies with .agedepth.with_proxies(). If these are "
-            f"members, say rows='depth'."
+            f"members, say format='matrix' and rows='depth'. {RANGES_ADVICE}"
         )
     if len(ages) > 2 and not table.headers[members[0]] and is_apart(ages[0], ages[1:]):
         raise ValueError(
             f"{table.source}: neither of its first two columns is like the ages. Name the depth "
-            f"column and the members in a header, or use format='sisal' for sample and depth."
+            f"column and the members in a header, or use format='sisal' for sample and depth. "
+            f"{RANGES_ADVICE}"
         )
     if len(ages) >= 20 and not table.headers[members[0]] and (np.diff(ages, axis=0) >= 0).all():
         raise ValueError(
@@ -145,17 +162,19 @@ def _alike(ages: Floats) -> bool:
     return share_in_order(ages) > 0.95 and bool(np.ptp(ages) < 2 * np.ptp(ages, axis=1).min())
 
 
-def _along_the_header(table: Table, top: TopRow | None) -> xr.Dataset:
+def _along_the_header(table: Table, top: TopRow | None) -> Named:
     if top is None:
         raise ValueError(f"{table.source} has no depths in its first row. Give them with depths=.")
     members = np.arange(len(table.values)) >= top.start
-    members[[row for row, name in table.text.get(0, {}).items() if names_statistic(name)]] = False
+    labels = table.text.get(0, {}) if top.corner is not None else {}
+    refuse_summary(table.source, [name for row, name in labels.items() if members[row]])
+    members[[row for row, name in labels.items() if names_statistic(name)]] = False
     ages, depths = shared.numbers_in(table.rows(members), top.columns), top.depths
     if top.corner is None and len(ages) > 2 and is_counter(ages[:, 0]):
         ages, depths = ages[:, 1:], depths[1:]
     corner = split_header(top.corner or "")
     units = top.units or depth_units_of(corner)
-    return shared.core_from(
+    core = shared.core_from(
         ages,
         depths,
         source=table.source,
@@ -163,3 +182,5 @@ def _along_the_header(table: Table, top: TopRow | None) -> xr.Dataset:
         scale=scale_of_label(corner),
         depth_units=units,
     )
+    numbered = [corner.name] if names_iterations(corner.name) else []
+    return core, [name for row, name in labels.items() if members[row]] or numbered

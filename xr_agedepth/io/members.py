@@ -23,9 +23,11 @@ GivenDepths = ArrayLike | PathLike
 
 _ITERATIONS = {"iter", "iteration", "iterations", "it", "draw", "member", "ens", "ensemble", "sim"}
 _ITERATIONS |= {"realisation", "realization", "simulation", "run", "replicate", "rep", "pass"}
+_ITERATIONS |= {"mc"}
 _STATISTICS = re.compile(
     r"(?<![a-z])(w?mean|median|average|best|mode|q?min|q?max|minimum|maximum|lower|upper|low|high|"
-    r"lo|hi|sd|std|sigma|err|error|uncertainty|ci|hpd|quantile|percentile|accrate|sar)(?![a-z])|%|^q_?\d"
+    r"lo|hi|lwr|upr|sd|std|stdev|sigma|err|error|uncert|uncertainty|ci|hpd|quantile|percentile|"
+    r"accrate|sar)(?![a-z])|%|^q_?\d"
 )
 
 
@@ -152,3 +154,10 @@ def core_from(
         return make_core(ages, depths, scale=scale, depth_units=depth_units, attrs=attrs)
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from None
+
+
+def same_ages(one: xr.Dataset, other: xr.Dataset) -> bool:
+    """Whether two cores are one ensemble, exported twice."""
+    return one["age"].shape == other["age"].shape and all(
+        np.allclose(one[name], other[name], rtol=1e-9, equal_nan=True) for name in ("depth", "age")
+    )

@@ -8,8 +8,9 @@ import numpy as np
 
 from xr_agedepth._types import Floats
 
+from .draws import refuse_summary
 from .files import listing
-from .members import filled_columns, is_apart, is_counter, names_iterations, names_statistic
+from .members import filled_columns, is_apart, is_counter, names_iterations
 from .roles import depth_role, share_in_order
 from .table.headers import split_header
 from .table.model import Table
@@ -90,7 +91,7 @@ def what_rows_are(table: Table, top: TopRow | None) -> str:
         if named is not None and top.counts and (ways["depth"] or not ways["iteration"]):
             ways = {"depth": True}
     if not any(ways.values()):
-        refuse_summary(table, [c for c, header in enumerate(table.headers) if header][1:])
+        refuse_summary(table.source, [header for header in table.headers if header][1:])
         raise ValueError(
             f"{table.source} has no depths that can be told from its ages, so its orientation is "
             f"unknown, or it is no age ensemble. Give them with depths=, as an array or a file, "
@@ -153,16 +154,4 @@ def _warn_of_counting(table: Table, top: TopRow | None, way: str, named: int | N
             f"{table.source}: the first {'row' if across else 'column'} counts up by one, and is "
             f"taken as the depths. If it is only a numbering, give the depths with depths=.",
             stacklevel=2,
-        )
-
-
-def refuse_summary(table: Table, columns: list[int]) -> None:
-    """Refuse a table whose columns are mostly named as statistics."""
-    if len(columns) < 30 and 2 * sum(names_statistic(table.headers[c]) for c in columns) > len(
-        columns
-    ):
-        raise ValueError(
-            f"{table.source} is a summary ({listing(table.headers, 6)}), not an ensemble. Open "
-            f"the file with all iterations: the .out of Bacon or Plum, clam's chron, Bchron's "
-            f".rds, Undatable's _bigmat.mat, or the export of hamstr's predict()."
         )

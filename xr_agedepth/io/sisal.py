@@ -1,4 +1,4 @@
-"""SISAL's speleothem ensembles: sample, depth in mm, then a column for each member."""
+"""SISAL's speleothem ensembles: sample, depth, then a column for each member."""
 
 import re
 from pathlib import Path
@@ -6,15 +6,21 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from . import rfiles
+from xr_agedepth.chronology.scales import age_attrs
+
+from . import matrix, rfiles
+from .draws import follows_depth, refuse_summary, require_draws
 from .files import first_line
-from .members import build_core, filled_columns, is_apart, names_statistic
+from .members import GivenDepths, build_core, filled_columns, is_apart
+from .roles import depth_units_of
+from .sample_ids import names_sample_id, with_sample_ids
 from .table.loading import load_table
 from .table.model import Table
 
-_NAME = re.compile(
-    r"mc_.*_ensemble\.txt|\d+-.+-(bacon|bchron|copra|lininterp|linreg|oxcal|stalage)\.rdata", re.I
-)
+_METHODS = "bacon|bchron|copra|lininterp|linreg|oxcal|stalage"
+_NAME = re.compile(rf"(mc_.*|bchron)_ensemble\.txt|\d+-.+-({_METHODS})\.rdata", re.I)
+# SISAL's scripts run these two models on depths in cm, and their text files keep that unit.
+_IN_CM = re.compile(r"(bacon|bchron)_ensemble.*\.txt$", re.I)
 
 
 def recognise(path: Path) -> bool:
@@ -24,28 +30,57 @@ def recognise(path: Path) -> bool:
     return rfiles.mentions(path, b"\x09sample_id") and rfiles.mentions(path, b"depth_sample")
 
 
-def read(path: Path, *, variable: str | None = None) -> xr.Dataset:
-    """Open a table. A hiatus is a row of NA, so nothing is dated between its neighbours."""
+def read(
+    path: Path,
+    *,
+    variable: str | None = None,
+    depths: GivenDepths | None = None,
+    format: str | None = None,
+) -> xr.Dataset:
+    """Open a table. A hiatus is a row of NA, so nothing is dated between its neighbours.
+
+    ``depths`` are for a file of ages alone, which some versions of the scripts write for Bchron.
+    """
     table = load_table(path, variable=variable)
+    if depths is not None:
+        core = matrix.from_table(table, None, depths, None, format)
+        return core.assign(age=core["age"].assign_attrs(age_attrs("BP")))
     columns = filled_columns(table)
     if len(columns) < 3:
         raise ValueError(f"{path.name} has {len(columns)} columns, so it is no SISAL ensemble.")
     depth, *members = columns[_depth_column(table) :]
-    if any(names_statistic(table.headers[column]) for column in members[:3]):
-        raise ValueError(f"{path.name} is a summary by depth. Open the entity's .RData ensemble.")
+    names = [table.headers[column] for column in members]
+    refuse_summary(path.name, names)
     _place_hiatuses(table, depth, members)
-    return build_core(table, depth, members, kind="sisal", scale="BP", depth_units="mm")
+    units = depth_units_of(table.label(depth)) or ("cm" if _IN_CM.search(path.name) else "mm")
+    core = build_core(table, depth, members, kind="sisal", scale="BP", depth_units=units)
+    # In a table with a header, a column without one is R's row names.
+    if depth > 0 and (not any(table.headers) or names_sample_id(table.headers[depth - 1])):
+        rows = np.argsort(table.values[:, depth], kind="stable")[: core.sizes["depth"]]
+        core = with_sample_ids(core, table.values[rows, depth - 1])
+    return core if format else require_draws(core, names, format="sisal")
 
 
 def _depth_column(table: Table) -> int:
-    """The column of depths. Without names, it is the second if that is no member."""
+    """The column of depths. Without names, it is the last of the first two that is no member."""
     for word, offset in (("depth", 0), ("sample", 1)):
         for column, header in enumerate(table.headers[:3]):
             if word in header.lower():
                 return column + offset
     samples = table.values[:, 0]
-    whole = bool((samples == np.round(samples)).all())
-    return int(whole and is_apart(table.values[:, 1], table.values[:, 2:202].T))
+    whole = not (samples % 1 > 0).any()
+    if whole and _is_no_member(table, 1):
+        return 1
+    if _is_no_member(table, 0) and follows_depth(np.fmax.reduce(table.values[:, 1:], axis=1)):
+        return 0
+    raise ValueError(
+        f"{table.source} has no column of depths before its ages. Give the depths of the "
+        f"entity's samples with depths=, as an array or a file."
+    )
+
+
+def _is_no_member(table: Table, column: int) -> bool:
+    return is_apart(table.values[:, column], table.values[:, column + 1 : column + 201].T)
 
 
 def _place_hiatuses(table: Table, depth: int, members: list[int]) -> None:

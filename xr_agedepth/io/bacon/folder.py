@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xr_agedepth.io.bacon.chain import first_rows, glance, looks_like_chain
+from xr_agedepth.io.draws import RANGES_ADVICE
 
 # Published copies are often renamed so that they end in .txt.
 _OUT = re.compile(r"(.+?)(\.out|[._]out?\.(txt|csv))", re.IGNORECASE)
@@ -135,7 +136,10 @@ def refusal(path: Path, content: str) -> ValueError:
     runs = runs_in(path.parent)
     own = [run for run in runs if re.search(rf"{re.escape(run.name)}(?!\d)", path.name)]
     names = " or ".join(run.out.name for run in own or runs)
-    return ValueError(f"{path} {content}. Open {names or 'the .out file of the run'} instead.")
+    advice = f" {RANGES_ADVICE}" if "summary" in content else ""
+    return ValueError(
+        f"{path} {content}. Open {names or 'the .out file of the run'} instead.{advice}"
+    )
 
 
 def find_run(path: Path, wanted: int | str | None = None) -> Run:

@@ -1,0 +1,134 @@
+"""Whether the members of an ensemble are interchangeable draws of one chronology.
+
+Limits, a median, uncertainties, a repeated column, proxy values and a few different cores all make
+a table of the same shape. Names tell some of them, and the numbers the rest.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from xr_agedepth._types import Floats
+
+from .files import listing
+from .members import is_apart, names_iterations, names_statistic
+from .table.headers import is_unit, split_header
+
+RANGES_ADVICE = (
+    "If only ages and their limits are left, an ensemble must be drawn from them first, which is "
+    "the job of from_age_ranges in versions of xr_agedepth that have it."
+)
+_REMEDY = (
+    "Open the file with all iterations: the .out of Bacon or Plum, clam's chron, Bchron's .rds, "
+    f"Undatable's _bigmat.mat, or the export of hamstr's predict(). {RANGES_ADVICE}"
+)
+_PROXIES = "Open the age model's output, and add proxies with .agedepth.with_proxies()."
+
+#: Summaries, proxies and cores come in smaller numbers than this, and draws seldom do.
+FEW = 10
+# So many members and depths show an ensemble's shape as well as all would.
+_MEMBERS, _DEPTHS = 200, 40
+_MEASURED = re.compile(
+    r"(?<![a-z])([dδ](elta)?[ _]?(18[ _]?o|13[ _]?c|15[ _]?n|o18|c13|2h)|sst|temp(erature)?|precip)"
+    r"(?![a-z])",
+    re.I,
+)
+
+
+def stems_of(names: Sequence[str]) -> list[str]:
+    """Names with their numbers made alike: ``ens1`` and ``ens12`` are both ``ens0``."""
+    return re.sub(r"\d+", "0", "\n".join(names)).split("\n")
+
+
+def names_measurement(name: str) -> bool:
+    """Whether a name, or its unit, is plainly that of a proxy. An age may be named after one."""
+    units = split_header(name).units
+    foreign = is_unit(units) and not re.search(r"(?i)y|ka|\ba\b|^[cm]?m$", units)
+    return bool(foreign or _MEASURED.search(name)) and not re.search(r"(?i)age|year|chron", name)
+
+
+def refuse_summary(source: str, names: Sequence[str]) -> None:
+    """Refuse members that are mostly named as statistics."""
+    if len(names) < 3 * FEW and 2 * sum(map(names_statistic, names)) > len(names):
+        raise ValueError(f"{source} is a summary ({listing(names, 6)}), not an ensemble. {_REMEDY}")
+
+
+def require_draws(
+    core: xr.Dataset, names: Sequence[str], *, format: str, vouched: bool = False
+) -> xr.Dataset:
+    """The core, or an error that says why its members, which have these names, are not draws.
+
+    ``format`` is the one that opens it regardless. Members that are ``vouched`` for, by the file or
+    by the user, may keep their order at every depth.
+    """
+    ages = _thinned(core["age"].to_numpy())
+    count = core.sizes["iteration"]
+    names = [name for name in names[:_MEMBERS] if name]
+    stems = {re.sub(r"[\W_]+|0|\b[A-Za-z]$", " ", stem).strip() for stem in stems_of(names)}
+    vouched |= len(stems) == 1 and names_iterations(re.sub(r"(?i)ages?", " ", min(stems)))
+    if names and all(map(names_measurement, names[:FEW])):
+        cause, remedy = "is no age ensemble: its members are named as a proxy", _PROXIES
+    elif not (ages.size and follows_depth(np.nanmean(ages, axis=0))):
+        cause, remedy = "is no age ensemble: its values do not follow depth as ages do", _PROXIES
+    elif not (np.fmax.reduce(ages) > np.fmin.reduce(ages)).any():
+        cause, remedy = "holds one chronology, so it has no age uncertainty", _REMEDY
+    elif not vouched and _keep_their_order(ages):
+        cause = "is a summary" if names else "has no depths, or is a summary"
+        cause += ": its curves keep their order at every depth, as limits and sorted ages do"
+        remedy = "If it holds ages alone, give their depths with depths=. " * (not names) + _REMEDY
+    elif (count >= FEW or not vouched) and _has_stranger(ages):
+        cause = "is no age ensemble as it stands: one of its members is unlike the others, as an "
+        cause += "uncertainty, a proxy or another core would be"
+        remedy = f"Keep only depths and draws in it. {RANGES_ADVICE}"
+    elif count < FEW and len(stems) > 1 and not vouched:
+        cause = "is no age ensemble: its few curves each have a name of their own, as different "
+        cause += "cores, age models or statistics have"
+        remedy = _REMEDY
+    else:
+        return core
+    among = f" ({listing(names, 5)})" if names else ""
+    raise ValueError(
+        f"{core.attrs['source']} {cause}{among}. {remedy} If it does hold draws of one age "
+        f"model, say format={format!r}."
+    )
+
+
+def _thinned(ages: Floats) -> Floats:
+    """Some members, with those at both ends, where stray columns lie. All have an age somewhere."""
+    if len(ages) > _MEMBERS:
+        ages = np.vstack([ages[:3], ages[3 : -3 : len(ages) // _MEMBERS + 1], ages[-3:]])
+    known = ~np.isnan(ages)
+    return np.asarray(ages[known.any(axis=1)][:, known.any(axis=0)])
+
+
+def follows_depth(curve: Floats) -> bool:
+    """Whether a curve goes mainly one way, seen so coarsely that small reversals do not count."""
+    curve = curve[~np.isnan(curve)]
+    steps = np.diff([part.mean() for part in np.array_split(curve, min(len(curve), _DEPTHS))])
+    return bool(abs(steps.sum()) > 0.5 * np.abs(steps).sum())
+
+
+def _keep_their_order(ages: Floats) -> bool:
+    """Whether two of a few members enclose the rest, or many are sorted, at every depth."""
+    if len(ages) < FEW:
+        # A median and a mean cross each other, but not the limits.
+        lowest, highest = (~(ages > np.fmin.reduce(ages)), ~(ages < np.fmax.reduce(ages)))
+        return bool(lowest.all(axis=1).any() and highest.all(axis=1).any())
+    steps = np.diff(ages, axis=0)
+    return not ((steps < 0).any() and (steps > 0).any())
+
+
+def _has_stranger(ages: Floats) -> bool:
+    """Whether a member covers far more or far less time than the rest, and lies outside them."""
+    middle = np.nanmedian(ages, axis=0)
+    ends = range(len(ages)) if len(ages) < FEW else (0, 1, 2, -3, -2, -1)
+    for member in ends:
+        own, known = ages[member], ~np.isnan(ages[member])
+        expected = middle[known][-1] - middle[known][0]
+        alike = not expected or 1 / 3 < (own[known][-1] - own[known][0]) / expected < 3
+        others = np.delete(ages, member, axis=0) if len(ages) < FEW else ages[3:-3]
+        if not alike and (len(ages) < FEW or is_apart(own, others)):
+            return True
+    return False
