@@ -12,6 +12,8 @@ from xr_agedepth.io.table.body import Body, read_body
 from xr_agedepth.io.table.headers import Label, tidy
 from xr_agedepth.io.table.model import Table
 
+from .site import site_of
+
 
 class Column(NamedTuple):
     """A described column, or several for an ensemble. Positions count from 0."""
@@ -41,6 +43,21 @@ class Entry(NamedTuple):
         """Such as ``chron0`` or ``paleo1``."""
         return self.key.split("m")[0]
 
+    def placed(self, width: int) -> list[Column]:
+        """The columns in a file of this width.
+
+        Some writers number an ensemble's members from 1, though other columns come first. Such a
+        list stands for the columns that no other claims.
+        """
+        taken = {c.positions[0] for c in self.columns if len(c.positions) == 1}
+        free = [at for at in range(width) if at not in taken]
+        return [
+            column._replace(positions=free[: len(column.positions)])
+            if len(column.positions) > 1 and taken & set(column.positions)
+            else column
+            for column in self.columns
+        ]
+
 
 def recognise(path: Path) -> bool:
     """Whether a file is a LiPD archive, or is named like one."""
@@ -66,7 +83,9 @@ class Archive:
             )
         text = self._text(described[0])
         with reading(f"{source}, {described[0]},", "LiPD metadata"):
-            self.entries = list(_entries(json.loads(text)))
+            metadata = json.loads(text)
+            self.entries = list(_entries(metadata))
+        self.site = site_of(metadata)
 
     def _text(self, filename: str) -> str:
         if filename not in self._members:
@@ -85,18 +104,20 @@ class Archive:
         text, source = self._text(entry.filename), f"{self.source}, {entry.filename}"
         if not text.strip():
             raise ValueError(f"{source} is empty.")
-        described = {at: column for column in entry.columns for at in column.positions}
-        width, found = max(described, default=0) + 1, text.partition("\n")[0].count(",") + 1
+        found = text.partition("\n")[0].count(",") + 1
+        columns = entry.placed(found)
+        described = {at: column for column in columns for at in column.positions}
+        width = max(described, default=0) + 1
         if width > max(found, 256) or (open_ended and width > found):
             raise ValueError(f"{source} has {found} columns, and its metadata describe {width}.")
         width = max(width, found) if open_ended else width
         headers = [described[at].label.name if at in described else "" for at in range(width)]
-        single = {c.positions[0]: c.label for c in entry.columns if len(c.positions) == 1}
+        single = {c.positions[0]: c.label for c in columns if len(c.positions) == 1}
         depths = [at for at, label in single.items() if depth_role(label) == "plain"]
         table = read_body(Body(source, text, 1, headers, ",", depths, stated="."))
         table.described = single
         table.chosen = list(single)
-        for column in entry.columns:
+        for column in columns:
             table.blank(column.missing, column.positions)
         return table
 
@@ -134,21 +155,25 @@ def _under(parent: dict[str, Any], *keys: str) -> Iterator[tuple[int, dict[str, 
 def _entries(metadata: dict[str, Any]) -> Iterator[Entry]:
     for kind in ("paleo", "chron"):
         for i, section in _under(metadata, f"{kind}Data"):
+            # In versions 1.0 and 1.1 the section is itself the table.
+            if "columns" in section:
+                yield _entry(f"{kind}{i}measurement0", section)
             for j, table in _under(section, "measurementTable", f"{kind}MeasurementTable"):
                 yield _entry(f"{kind}{i}measurement{j}", table)
             for j, model in _under(section, "model", f"{kind}Model"):
-                for k, table in _under(model, "ensembleTable"):
+                for k, table in _under(model, "ensembleTable", f"{kind}EnsembleTable"):
                     yield _entry(f"{kind}{i}model{j}ensemble{k}", table)
 
 
 def _entry(key: str, table: dict[str, Any]) -> Entry:
     columns = []
     for index, column in _under(table, "columns"):
-        number = column.get("number", index + 1)
+        number = column.get("number", column.get("column", index + 1))
         positions = [int(n) - 1 for n in (number if isinstance(number, list) else [number])]
         if min(positions) < 0:
             raise ValueError(f"columns are numbered from 1, and one in {key} is not")
-        label = Label(tidy(column.get("variableName", "")), tidy(column.get("units") or ""))
+        variable = column.get("variableName") or column.get("parameter") or ""
+        label = Label(tidy(variable), tidy(column.get("units") or ""))
         codes = [part["missingValue"] for part in (table, column) if "missingValue" in part]
         columns.append(Column(label, positions, codes))
     name = table.get("tableName") or table.get("paleoDataTableName") or ""

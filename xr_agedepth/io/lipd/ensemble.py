@@ -5,18 +5,20 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._types import Floats
 from xr_agedepth.chronology.depths import on_core_depths
+from xr_agedepth.io.draws import require_draws
 from xr_agedepth.io.files import listing, open_zip
-from xr_agedepth.io.members import build_core
+from xr_agedepth.io.members import build_core, core_from, numbers_in
 from xr_agedepth.io.proxies import attach_noting
 from xr_agedepth.io.roles import depth_role, depth_units_of, is_age, scale_of_label
 from xr_agedepth.io.samples import to_samples
-from xr_agedepth.io.slices import DepthColumns, depth_columns, depth_roles
+from xr_agedepth.io.slices import DepthColumns, Depths, depth_columns, depth_roles, sample_depths
 from xr_agedepth.io.table.measurements import Missing, Treatment
 from xr_agedepth.io.table.model import Table
 
@@ -36,6 +38,7 @@ def read(
     missing: Missing = None,
     below_detection: Treatment = None,
     above_detection: Treatment = None,
+    format: str | None = None,
 ) -> xr.Dataset:
     """Open the age ensemble of a LiPD file, and attach its measurement tables.
 
@@ -45,9 +48,14 @@ def read(
     with open_zip(path) as zipped:
         archive = Archive(zipped, path.name)
         ensembles = _age_ensembles(archive)
-        entry = archive.select(ensembles, ensemble, "ensemble")
-        core = _core(archive, entry, depth_units).assign_attrs(source=path.name)
-        tables = {e.key: archive.table(e) for e in _tables(archive, table, ensembles)}
+        choices = _likeliest(ensembles) if ensemble is None else ensembles
+        # The numbers in the list are the same whichever of the two it is.
+        entry = choices[0] if len(choices) == 1 and ensemble is None else None
+        entry = entry or archive.select(ensembles, ensemble, "ensemble")
+        core = _core(archive, entry, depth, depth_units)
+        core = core if format else require_draws(core, [], format="lipd", vouched=True)
+        core = core.assign_attrs(archive.site, source=path.name)
+        tables = {e.key: archive.table(e) for e in _tables(archive, table, _likeliest(ensembles))}
     rules = {"below_detection": below_detection, "above_detection": above_detection}
     return _attach_all(core, tables, depth, table is not None, {"missing": missing, **rules})
 
@@ -64,10 +72,8 @@ def _members(entry: Entry) -> Column | None:
 
 def _age_ensembles(archive: Archive) -> list[Entry]:
     found = [entry for entry in archive.entries if _members(entry)]
-    # An ensemble under paleoData is at most a copy of one of these, at the proxies' depths.
-    found = [entry for entry in found if entry.key.startswith("chron")] or found
     if found:
-        return found
+        return sorted(found, key=lambda entry: not entry.key.startswith("chron"))
     others = [entry for entry in archive.entries if "ensemble" in entry.key]
     what = f": {listing(others)} holds values of a proxy, not ages" if others else ""
     raise ValueError(
@@ -76,24 +82,62 @@ def _age_ensembles(archive: Archive) -> list[Entry]:
     )
 
 
-def _core(archive: Archive, entry: Entry, depth_units: str | None) -> xr.Dataset:
-    ages = _members(entry)
-    assert ages is not None
+def _has_depths(entry: Entry) -> bool:
+    return any(len(c.positions) == 1 and depth_role(c.label) for c in entry.columns)
+
+
+def _likeliest(ensembles: list[Entry]) -> list[Entry]:
+    """Those under chronData: one under paleoData is at most a copy, at the proxies' depths.
+
+    The copy is the better one where it alone says which depths it is for.
+    """
+    models = [entry for entry in ensembles if entry.key.startswith("chron")]
+    copies = [entry for entry in ensembles if entry not in models]
+    placed_copies = list(filter(_has_depths, copies))
+    if placed_copies and len(placed_copies) >= len(models) and not any(map(_has_depths, models)):
+        return placed_copies
+    return models or copies
+
+
+def _core(
+    archive: Archive, entry: Entry, depth: DepthColumns, depth_units: str | None
+) -> xr.Dataset:
     table = archive.table(entry, open_ended="ensemble" in entry.key)
-    if not depth_roles(table):
-        raise ValueError(f"{table.source} has no column of depths, so it is no age-depth model.")
-    depth = depth_columns(table)[0]
+    ages = _members(entry._replace(columns=entry.placed(len(table.headers))))
+    if ages is None:
+        raise ValueError(f"{table.source} has one column of ages, so it is no ensemble.")
     members = ages.positions
     if len(members) == 1:
-        members = [at for at in range(members[0], len(table.headers)) if at != depth]
-    return build_core(
-        table,
-        depth,
-        members,
-        kind="lipd",
-        scale=scale_of_label(ages.label),
-        depth_units=depth_units or depth_units_of(table.label(depth)),
-    )
+        members = [at for at in range(members[0], len(table.headers)) if at not in table.described]
+        members = [ages.positions[0], *members]
+    labels: dict[str, Any] = {"kind": "lipd", "scale": scale_of_label(ages.label)}
+    if _has_depths(entry) and "ensemble" in entry.key:
+        column = depth_columns(table)[0]
+        units = depth_units or depth_units_of(table.label(column))
+        return build_core(table, column, members, depth_units=units, **labels)
+    depths = _depths_of(table, depth) if _has_depths(entry) else _borrowed(archive, table, depth)
+    placed = ~np.isnan(depths.values)
+    values = numbers_in(table, members)[placed].T
+    labels["depth_units"] = depth_units or depths.units
+    return core_from(values, depths.values[placed], source=table.source, **labels)
+
+
+def _depths_of(table: Table, depth: DepthColumns) -> Depths:
+    return sample_depths(table, depth_columns(table, depth), None, None)
+
+
+def _borrowed(archive: Archive, ensemble: Table, depth: DepthColumns) -> Depths:
+    """The depths of the measurement table that has as many rows as an ensemble without any."""
+    entries = [e for e in archive.entries if "measurement" in e.key and _has_depths(e)]
+    tables = [t for t in map(archive.table, entries) if len(t.values) == len(ensemble.values)]
+    found = {d.values.tobytes(): d for d in (_depths_of(table, depth) for table in tables)}
+    if len(found) != 1:
+        raise ValueError(
+            f"{ensemble.source} has no column of depths, and {'several' if found else 'none'} of "
+            f"the measurement tables have depths for its {len(ensemble.values)} rows. Choose "
+            f"another with ensemble=, or unzip the file and open that CSV with depths=."
+        )
+    return found.popitem()[1]
 
 
 def _tables(
@@ -136,18 +180,28 @@ def _attach_all(
                 raise
             skipped[key] = str(error)
             warnings.warn(f"The table {key} is left out. {error}", stacklevel=2)
-    core = core.assign_attrs(left_out=json.dumps(skipped, ensure_ascii=False)) if skipped else core
     uses = Counter(name for dataset in datasets.values() for name in dataset.data_vars)
+    refused = {}
     for key, dataset in datasets.items():
         shared = {name: f"{name} ({key})" for name in dataset.data_vars if uses[name] > 1}
+        samples = dataset["sample_depth"]
+        # A table that the ensemble was made for is in its unit, however much deeper it goes.
+        shares = _shares_on_knots(samples.values, samples.attrs.get("units"), core)
+        made_for = min(shares.within_model, shares.of_model) > 0.9
         try:
-            core = attach_noting(core, dataset.rename(shared))
+            core = attach_noting(core, dataset.rename(shared), trust_depths=made_for)
         except ValueError as error:
+            refused[key] = f"{tables[key].source}: {error}"
+    for key, reason in refused.items():
+        # If no table fits the ensemble, the fault is likelier to be the ensemble's.
+        if required or len(refused) == len(datasets):
             raise ValueError(
-                f"{tables[key].source}: {error} To open the ensemble without this table, choose "
-                f"others with table=, or none with table=[]."
-            ) from None
-    return core
+                f"{reason} To open the ensemble without this table, choose others with table=, or "
+                f"none with table=[]."
+            )
+        warnings.warn(f"The table {key} is left out. {reason}", stacklevel=2)
+    noted = json.loads(core.attrs.get("left_out", "{}")) | skipped | refused
+    return core.assign_attrs(left_out=json.dumps(noted, ensure_ascii=False)) if noted else core
 
 
 def _depth_of_knots(table: Table, core: xr.Dataset) -> int | None:
@@ -156,18 +210,39 @@ def _depth_of_knots(table: Table, core: xr.Dataset) -> int | None:
     columns = [c for role in ("plain", "composite", "unknown") for c in roles.get(role, [])]
     if len(columns) < 2:
         return None
-    shares = {column: _share_on_knots(table, column, core["depth"]) for column in columns}
-    best, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
-    same = np.array_equal(table.values[:, best], table.values[:, second], equal_nan=True)
-    return best if same or shares[best] > max(0.9, shares[second] + 0.1) else None
+    shares = {}
+    for column in columns:
+        placed = ~np.isnan(table.values[:, roles.get("plain", [column])[0]])
+        units = depth_units_of(table.label(column))
+        shares[column] = _shares_on_knots(table.values[placed, column], units, core)
+    for measure in ("within_model", "of_column"):
+        share = {column: getattr(shares[column], measure) for column in columns}
+        best, second = sorted(columns, key=share.__getitem__, reverse=True)[:2]
+        same = np.array_equal(table.values[:, best], table.values[:, second], equal_nan=True)
+        if same or share[best] > max(0.9, share[second] + 0.1):
+            return best
+    return None
 
 
-def _share_on_knots(table: Table, column: int, knots: xr.DataArray) -> float:
-    placed = ~np.isnan(table.values[:, depth_roles(table).get("plain", [column])[0]])
-    values, units = table.values[placed, column], depth_units_of(table.label(column))
-    values = values[~np.isnan(values)]
+class _Shares(NamedTuple):
+    """How much of a column of depths, and of the ensemble's own, the two have in common."""
+
+    within_model: float
+    of_column: float
+    of_model: float
+
+
+def _shares_on_knots(values: Floats, units: str | None, core: xr.Dataset) -> _Shares:
+    knots, values = core["depth"].values.round(6), values[~np.isnan(values)]
     try:
-        depths = on_core_depths(values, units, knots.values, knots.attrs.get("units"), trusted=True)
+        depths = on_core_depths(
+            values, units, knots, core["depth"].attrs.get("units"), trusted=True
+        )
     except ValueError:
-        return 0.0
-    return float(np.isin(depths.round(6), knots.values.round(6)).mean())
+        return _Shares(0, 0, 0)
+    depths = depths.round(6)
+    on_knots, within = np.isin(depths, knots), (depths >= knots[0]) & (depths <= knots[-1])
+    # One or two depths can coincide by chance.
+    return _Shares(
+        on_knots.sum() / max(within.sum(), 3), on_knots.mean(), np.isin(knots, depths).mean()
+    )
