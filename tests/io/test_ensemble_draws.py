@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reader_files import simulated_ages
+from scipy.io import savemat
 
 import xr_agedepth as xa
 
@@ -42,6 +43,9 @@ SUMMARIES = {
     "limits that meet at the top": quantiles(5, 50, 95) * (DEPTHS > 1),
     "calendar years": 1950 - quantiles(5, 50, 95),
     "every fifth percentile": quantiles(*range(5, 100, 5)),
+    "a mean before the percentiles": [AGES.mean(axis=0), *quantiles(*range(5, 100, 5))],
+    "limits swapped in one row": np.c_[quantiles(95, 50, 5)[:, :1], quantiles(5, 50, 95)[:, 1:]],
+    "a rounded copy": [MEDIAN, MEDIAN.round()],
     "an age and its sd": [MEDIAN, SD],
     "an age and two uncertainties": [MEDIAN, 2 * SD, 1.9 * SD + RNG.normal(0, 9, 25)],
     "one chronology twice": [MEDIAN, MEDIAN],
@@ -61,6 +65,7 @@ def test_a_summary_is_told_by_its_numbers(tmp_path, case, layout):
     [
         ["age_young", "age_best", "age_old"],
         ["calBP_2.5", "calBP_50", "calBP_97.5"],
+        ["ens_2_5", "ens_50", "ens_97_5"],
         ["von", "Alter", "bis"],
         ["lwr", "fit", "upr"],
         ["min", "median", "maximum"],
@@ -72,10 +77,18 @@ def test_a_summary_names_the_call_for_it(tmp_path, names, layout):
 
 
 @pytest.mark.parametrize("options", [{"depth": "depth"}, {"rows": "depth"}])
-def test_saying_where_the_depths_are_does_not_admit_a_summary(tmp_path, options):
-    path = write(tmp_path / "t.csv", quantiles(2.5, 97.5), "down", ["young", "old"])
+@pytest.mark.parametrize("names", [["young", "old"], None])
+def test_saying_where_the_depths_are_does_not_admit_a_summary(tmp_path, options, names):
+    path = write(tmp_path / "t.csv", quantiles(2.5, 97.5), "down", names)
     with pytest.raises(ValueError, match="from_age_ranges"):
         xa.open_ensemble(path, **options)
+
+
+def test_many_percentiles_in_any_order_are_a_summary(tmp_path):
+    levels = [50, 1, 99, 5, 95, 10, 90, 16, 84, 25, 75]
+    path = write(tmp_path / "t.csv", quantiles(*levels), "down", [f"age_{p}" for p in levels])
+    with pytest.raises(ValueError, match=r"is a summary.*from_age_ranges"):
+        xa.open_ensemble(path)
 
 
 ISOTOPES = -5 + np.sin(DEPTHS / 6) + RNG.normal(0, 0.02, (40, 25))
@@ -84,6 +97,10 @@ OTHERS = {
     "isotopes with a trend": (ISOTOPES - DEPTHS, [f"d18O_{i}" for i in range(40)]),
     "a unit that is no time": (AGES[:40], [f"run {i} (ppm)" for i in range(40)]),
     "three age models": (AGES[:3], ["bacon", "clam", "bchron"]),
+    "two calibrations": (AGES[:2], ["age_IntCal13", "age_IntCal20"]),
+    "numbered cores": (AGES[:3], ["Core 1", "Core 2", "Core 3"]),
+    "lettered cores": (AGES[:3], ["A", "B", "C"]),
+    "a dozen lakes": (AGES[:12], [f"Lake {letter * 3}" for letter in "abcdefghijkl"]),
     "a column of sd among draws": ([*AGES[:40], SD], None),
 }
 
@@ -114,6 +131,28 @@ def test_cores_under_the_heading_sample(tmp_path, labels, sign):
     with pytest.raises(ValueError, match=r"3 values of 'sample'.*format='long'"):
         xa.open_ensemble(tmp_path / "t.csv")
     assert xa.open_ensemble(tmp_path / "t.csv", format="long").sizes["iteration"] == 3
+
+
+@pytest.mark.parametrize("labels", [["A", "B", "C"], [1, 2, 3], ["GC1", "GC2", "GC3"]])
+def test_a_few_samples_need_no_other_sign_of_being_cores(tmp_path, labels):
+    table = {"sample": np.repeat(labels, 25), "depth": np.tile(DEPTHS, 3), "age": AGES[:3].ravel()}
+    pd.DataFrame(table).to_csv(path := tmp_path / "t.csv", index=False)
+    with pytest.raises(ValueError, match=r"different cores.*format='long'"):
+        xa.open_ensemble(path)
+    assert_allclose(xa.open_ensemble(path, format="long")["age"], AGES[:3])
+
+
+def test_ages_in_ma_are_converted_and_never_relabelled(tmp_path):
+    path = write(tmp_path / "t.csv", AGES / 100, "down", [f"Age {i} (Ma)" for i in range(200)])
+    assert_allclose(xa.open_ensemble(path).agedepth.to_scale("ka")["age"], 10 * AGES)
+    with pytest.raises(ValueError, match=r"labels its ages Ma.*to_scale\('ka'\)"):
+        xa.open_ensemble(path, scale="ka")
+
+
+def test_depths_for_each_age_are_not_ages(tmp_path):
+    savemat(path := tmp_path / "t.mat", {"depth": DEPTHS, "depth_ens": AGES / 20})
+    with pytest.raises(ValueError, match="depth_ens, is named as depths"):
+        xa.open_ensemble(path)
 
 
 def test_parallel_curves_without_depths_ask_for_them(tmp_path):

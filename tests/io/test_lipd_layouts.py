@@ -46,6 +46,23 @@ def test_members_that_are_numbered_from_one(tmp_path, last, order):
     check(xa.open_ensemble(path))
 
 
+def test_members_that_are_given_by_the_first_and_the_last(tmp_path):
+    depth, ages = ENSEMBLE["columns"]
+    ensemble = {**ENSEMBLE, "columns": [depth, {**ages, "number": [2, 31]}]}
+    check(xa.open_ensemble(write_lipd(tmp_path / "a.lpd", [ensemble], [TABLE])))
+
+
+def test_an_empty_column_of_depths_is_filled_from_the_table(tmp_path):
+    ensemble = lipd_ensemble("e.csv", AGES, DEPTHS * np.nan)
+    check(xa.open_ensemble(write_lipd(tmp_path / "a.lpd", [ensemble], [TABLE])))
+
+
+def test_a_summary_filed_as_an_ensemble_is_refused(tmp_path):
+    summary = lipd_ensemble("e.csv", np.percentile(AGES, [2.5, 50, 97.5], axis=0), DEPTHS)
+    with pytest.raises(ValueError, match=r"is a summary.*from_age_ranges"):
+        xa.open_ensemble(write_lipd(tmp_path / "a.lpd", [summary], [TABLE]))
+
+
 def test_an_ensemble_takes_the_depths_of_the_table_with_its_rows(tmp_path):
     shorter = lipd_table("q.csv", [[1, 5], [20, 6]], depth="cm", Pb="")
     core = xa.open_ensemble(write_lipd(tmp_path / "a.lpd", [BARE], [shorter, TABLE]), table=1)

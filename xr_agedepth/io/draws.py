@@ -14,6 +14,7 @@ from xr_agedepth._types import Floats
 
 from .files import listing
 from .members import is_apart, names_iterations, names_statistic
+from .roles import share_in_order
 from .table.headers import is_unit, split_header
 
 RANGES_ADVICE = (
@@ -34,6 +35,11 @@ _MEASURED = re.compile(
     r"(?<![a-z])([dδ](elta)?[ _]?(18[ _]?o|13[ _]?c|15[ _]?n|o18|c13|2h)|sst|temp(erature)?|precip)"
     r"(?![a-z])",
     re.I,
+)
+# What programs and people call a column that is one of many alike, apart from its number.
+_PLAIN_NAME = re.compile(
+    r"(?i)(\b(v|var|variable|x|t|a|col|column|unnamed|ages?|years?|yrs?|cal|bp|ka|ma|ce|ad|b k|"
+    r"chron|curve|model)\b|\s)*"
 )
 
 
@@ -67,14 +73,21 @@ def require_draws(
     count = core.sizes["iteration"]
     names = [name for name in names[:_MEMBERS] if name]
     stems = {re.sub(r"[\W_]+|0|\b[A-Za-z]$", " ", stem).strip() for stem in stems_of(names)}
-    vouched |= len(stems) == 1 and names_iterations(re.sub(r"(?i)ages?", " ", min(stems)))
+    as_draws = len(stems) == 1 and names_iterations(re.sub(r"(?i)ages?", " ", min(stems)))
+    numbered = _are_numbered(names)
+    vouched |= as_draws and numbered
+    plain = all(_PLAIN_NAME.fullmatch(re.sub(r"[\W\d_]+", " ", name)) for name in names[:FEW])
+    alike = as_draws or (numbered and plain)
+    own_names = not alike if count < FEW else count < 3 * FEW and 2 * len(stems) > count
     if names and all(map(names_measurement, names[:FEW])):
         cause, remedy = "is no age ensemble: its members are named as a proxy", _PROXIES
-    elif not (ages.size and follows_depth(np.nanmean(ages, axis=0))):
+    elif not (ages.size and follows_depth(np.nanmean(ages, axis=0))) or (
+        not vouched and share_in_order(ages) < 0.65
+    ):
         cause, remedy = "is no age ensemble: its values do not follow depth as ages do", _PROXIES
-    elif not (np.fmax.reduce(ages) > np.fmin.reduce(ages)).any():
+    elif _are_copies(ages, exactly=vouched or count >= FEW):
         cause, remedy = "holds one chronology, so it has no age uncertainty", _REMEDY
-    elif not vouched and _keep_their_order(ages):
+    elif not vouched and _keep_their_order(ages, as_listed=numbered or count >= 3 * FEW):
         cause = "is a summary" if names else "has no depths, or is a summary"
         cause += ": its curves keep their order at every depth, as limits and sorted ages do"
         remedy = "If it holds ages alone, give their depths with depths=. " * (not names) + _REMEDY
@@ -82,9 +95,9 @@ def require_draws(
         cause = "is no age ensemble as it stands: one of its members is unlike the others, as an "
         cause += "uncertainty, a proxy or another core would be"
         remedy = f"Keep only depths and draws in it. {RANGES_ADVICE}"
-    elif count < FEW and len(stems) > 1 and not vouched:
-        cause = "is no age ensemble: its few curves each have a name of their own, as different "
-        cause += "cores, age models or statistics have"
+    elif own_names and not vouched:
+        cause = "is no age ensemble: its few curves are not named as draws, and could be "
+        cause += "different cores, age models or statistics"
         remedy = _REMEDY
     else:
         return core
@@ -93,6 +106,24 @@ def require_draws(
         f"{core.attrs['source']} {cause}{among}. {remedy} If it does hold draws of one age "
         f"model, say format={format!r}."
     )
+
+
+def is_slim(core: xr.Dataset) -> bool:
+    """Whether a core has the very shape of a summary: a few curves over many depths."""
+    return core.sizes["iteration"] < FEW <= core.sizes["depth"]
+
+
+def _are_numbered(names: Sequence[str]) -> bool:
+    """Whether the numbers in names count up, as those of draws do and of percentiles do not."""
+    found = (re.findall(r"\d+(?:\.\d+)?", name.replace("_", ".")) for name in names)
+    numbers = [float(own[-1]) for own in found if own]
+    return bool((np.diff(sorted(set(numbers))) == 1).all())
+
+
+def _are_copies(ages: Floats, *, exactly: bool) -> bool:
+    """Whether all members are equal, or differ by no more than rounding would make them."""
+    spread = np.fmax.reduce(ages) - np.fmin.reduce(ages)
+    return bool(spread.max() <= (0 if exactly else 5e-4 * (np.nanmax(ages) - np.nanmin(ages))))
 
 
 def _thinned(ages: Floats) -> Floats:
@@ -110,13 +141,19 @@ def follows_depth(curve: Floats) -> bool:
     return bool(abs(steps.sum()) > 0.5 * np.abs(steps).sum())
 
 
-def _keep_their_order(ages: Floats) -> bool:
-    """Whether two of a few members enclose the rest, or many are sorted, at every depth."""
+def _keep_their_order(ages: Floats, *, as_listed: bool) -> bool:
+    """Whether two of a few members enclose the rest, or many are sorted, at every depth.
+
+    Shifted copies of one curve are draws that never cross, so many members count as sorted only
+    ``as_listed``, unless their names give cause for doubt.
+    """
     if len(ages) < FEW:
-        # A median and a mean cross each other, but not the limits.
+        # A median and a mean cross each other, but not the limits. A row may have a slip.
         lowest, highest = (~(ages > np.fmin.reduce(ages)), ~(ages < np.fmax.reduce(ages)))
-        return bool(lowest.all(axis=1).any() and highest.all(axis=1).any())
-    steps = np.diff(ages, axis=0)
+        return bool(min(lowest.mean(axis=1).max(), highest.mean(axis=1).max()) > 0.95)
+    # A mean or a best age may stand before or after the percentiles.
+    ages = ages[2:-2] if len(ages) >= FEW + 4 else ages
+    steps = np.diff(ages if as_listed else ages[np.argsort(np.nanmean(ages, axis=1))], axis=0)
     return not ((steps < 0).any() and (steps > 0).any())
 
 

@@ -204,6 +204,11 @@ def _check_relabelling(core: xr.Dataset, present: str, scale: str) -> None:
         core.attrs["source"],
         f"leave out scale= and call .agedepth.to_scale({scale!r})",
     )
+    if present == "Ma":
+        raise ValueError(
+            f"{source} labels its ages Ma, and under the label {scale} they would be wrong by a "
+            f"factor of a thousand or more. To convert the ages, {convert}."
+        )
     older_below = np.nansum(np.diff(core["age"].values[:50])) * scales.SCALES[scale].forward < 0
     if not older_below:
         raise ValueError(

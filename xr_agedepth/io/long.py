@@ -104,7 +104,9 @@ def from_table(
     declared = names_iterations(heading)
     if not declared and iteration is None:
         _refuse_cores(table, core, member_column, [depth_column, age_column, *chains])
-    return require_draws(core, names or [heading], format="long", vouched=declared and not names)
+    # A column that the user chose needs no telling name.
+    called = names or [heading] * (iteration is None)
+    return require_draws(core, called, format="long", vouched=declared and not names)
 
 
 def _without_statistics(table: Table, column: int) -> tuple[Table, list[str]]:

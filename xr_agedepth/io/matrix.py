@@ -12,7 +12,7 @@ from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import parse_scale
 
 from . import members as shared
-from .draws import RANGES_ADVICE, refuse_summary, require_draws, stems_of
+from .draws import RANGES_ADVICE, is_slim, refuse_summary, require_draws, stems_of
 from .files import listing
 from .members import GivenDepths, is_apart, is_counter, names_iterations, names_statistic
 from .orientation import TopRow, depth_column, top_row, what_rows_are
@@ -69,7 +69,8 @@ def from_table(
                 table = table.rows(np.arange(len(table.values)) > 0)
             core, names = _down_the_rows(table, column, checked=rows is None and depth is None)
     # Who says how a matrix of unnamed curves lies has looked at it.
-    vouched = (rows is not None or depths is not None) and len(set(stems_of(names))) <= 1
+    described = depths is not None or (rows is not None and not is_slim(core))
+    vouched = described and len(set(stems_of(names))) <= 1
     return core if format else require_draws(core, names, format="matrix", vouched=vouched)
 
 
@@ -98,19 +99,25 @@ def _with_given_depths(table: Table, rows: str | None, given: GivenDepths) -> Na
 def _down_the_rows(table: Table, depth: int, *, checked: bool) -> Named:
     strip_units(table, depth)
     others = [column for column in shared.filled_columns(table) if column != depth]
-    members = _members(table, others)
+    members = members_among(table, others)
     if checked:
         _refuse_other_tables(table, depth, members, others)
     scale = scale_of_label(table.label(members[0])) or parse_scale(table.headers[members[0]])
     labels = {"scale": scale, "depth_units": depth_units_of(table.label(depth))}
     core = shared.build_core(table, depth, members, kind="matrix", **labels)
-    if extra := sorted(set(others) - set(members)):
-        reasons = {table.names[column]: "not named like the members" for column in extra}
-        core.attrs["left_out"] = json.dumps(reasons, ensure_ascii=False)
-    return core, [table.headers[column] for column in members]
+    return noting_others(core, table, others, members), [table.headers[c] for c in members]
 
 
-def _members(table: Table, columns: list[int]) -> list[int]:
+def noting_others(
+    core: xr.Dataset, table: Table, columns: list[int], members: list[int]
+) -> xr.Dataset:
+    """The core with a record of the columns that are not members."""
+    extra = sorted(set(columns) - set(members))
+    reasons = {table.names[column]: "not named like the members" for column in extra}
+    return core.assign_attrs(left_out=json.dumps(reasons, ensure_ascii=False)) if extra else core
+
+
+def members_among(table: Table, columns: list[int]) -> list[int]:
     """The columns that are members: those named alike, apart from their numbers."""
     if not columns:
         raise ValueError(f"{table.source} has one column, so it is no age ensemble.")

@@ -16,12 +16,12 @@ from xr_agedepth.chronology.depths import parse_depth_units
 from xr_agedepth.chronology.scales import parse_scale, scale_of
 
 from . import long, matlab, rfiles, tabular
-from .draws import follows_depth, names_measurement, refuse_summary, require_draws
+from .draws import RANGES_ADVICE, follows_depth, names_measurement, refuse_summary, require_draws
 from .files import listing
 from .members import GivenDepths, bare_ages, core_from, same_ages
 from .orientation import depth_column
 from .parts import Part, called, choice, is_matrix, is_position, walk
-from .roles import depth_role, depth_units_of
+from .roles import depth_role, depth_units_of, is_age
 from .table.headers import split_header
 
 # Among depths that lie equally near an ensemble, the earlier kind is taken.
@@ -71,9 +71,9 @@ def read(
     raise ValueError(
         f"{path.name} holds {what} that could be found with its depths. Its parts are "
         f"{listing(dict.fromkeys(map(str, matrices + arrays)), 30) or 'not arrays of numbers'}. "
-        f"Name the matrix of ages with variable= and the depths with depth=, or give depths=."
-        + " MATLAB's tables cannot be read: save their arrays."
-        * (kind == "matlab")
+        f"Name the matrix of ages with variable= and the depths with depth=, or give depths=. "
+        + "MATLAB's tables cannot be read: save their arrays. " * (kind == "matlab")
+        + RANGES_ADVICE
     )
 
 
@@ -113,6 +113,9 @@ def _open(
         raise ValueError(f"{table.source} is named as a proxy. If it is ages, say format={kind!r}.")
     own_depths = depth_column(table) is not None or long.fits(table)
     beside = None if own_depths or options["depths"] is not None else _depths(part, parts, options)
+    label = split_header(part.name)
+    if beside and not format and depth_role(label) in _DEPTH_ROLES[0] and not is_age(label):
+        raise ValueError(f"{table.source} is named as depths. If it is ages, say format={kind!r}.")
     if beside is None:
         try:
             core = tabular.from_table(table, options, format)

@@ -18,7 +18,12 @@ from .table.loading import load_table
 from .table.model import Table
 
 _METHODS = "bacon|bchron|copra|lininterp|linreg|oxcal|stalage"
-_NAME = re.compile(rf"(mc_.*|bchron)_ensemble\.txt|\d+-.+-({_METHODS})\.rdata", re.I)
+# Every entity's text files have the same names, so people add to them.
+_NAME = re.compile(
+    rf"(mc_.*|bchron)_ensemble\.txt|.*mc_(linint|{_METHODS})_ensemble.*\.txt|"
+    rf"\d+-.+-({_METHODS})\.rdata",
+    re.I,
+)
 # SISAL's scripts run these two models on depths in cm, and their text files keep that unit.
 _IN_CM = re.compile(r"(bacon|bchron)_ensemble.*\.txt$", re.I)
 
@@ -48,12 +53,14 @@ def read(
     columns = filled_columns(table)
     if len(columns) < 3:
         raise ValueError(f"{path.name} has {len(columns)} columns, so it is no SISAL ensemble.")
-    depth, *members = columns[_depth_column(table) :]
+    depth, *others = columns[_depth_column(table) :]
+    refuse_summary(path.name, [table.headers[column] for column in others])
+    members = matrix.members_among(table, others)
     names = [table.headers[column] for column in members]
-    refuse_summary(path.name, names)
     _place_hiatuses(table, depth, members)
     units = depth_units_of(table.label(depth)) or ("cm" if _IN_CM.search(path.name) else "mm")
     core = build_core(table, depth, members, kind="sisal", scale="BP", depth_units=units)
+    core = matrix.noting_others(core, table, others, members)
     # In a table with a header, a column without one is R's row names.
     if depth > 0 and (not any(table.headers) or names_sample_id(table.headers[depth - 1])):
         rows = np.argsort(table.values[:, depth], kind="stable")[: core.sizes["depth"]]

@@ -12,7 +12,7 @@ import xarray as xr
 
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.depths import on_core_depths
-from xr_agedepth.io.draws import require_draws
+from xr_agedepth.io.draws import is_slim, require_draws
 from xr_agedepth.io.files import listing, open_zip
 from xr_agedepth.io.members import build_core, core_from, numbers_in
 from xr_agedepth.io.proxies import attach_noting
@@ -53,7 +53,7 @@ def read(
         entry = choices[0] if len(choices) == 1 and ensemble is None else None
         entry = entry or archive.select(ensembles, ensemble, "ensemble")
         core = _core(archive, entry, depth, depth_units)
-        core = core if format else require_draws(core, [], format="lipd", vouched=True)
+        core = core if format else require_draws(core, [], format="lipd", vouched=not is_slim(core))
         core = core.assign_attrs(archive.site, source=path.name)
         tables = {e.key: archive.table(e) for e in _tables(archive, table, _likeliest(ensembles))}
     rules = {"below_detection": below_detection, "above_detection": above_detection}
@@ -107,15 +107,18 @@ def _core(
     if ages is None:
         raise ValueError(f"{table.source} has one column of ages, so it is no ensemble.")
     members = ages.positions
-    if len(members) == 1:
-        members = [at for at in range(members[0], len(table.headers)) if at not in table.described]
-        members = [ages.positions[0], *members]
+    if len(members) <= 2:
+        # Only the first member is numbered, or the first and the last.
+        end = len(table.headers) if len(members) == 1 else max(members)
+        members = sorted({*members, *(set(range(min(members), end)) - table.described.keys())})
     labels: dict[str, Any] = {"kind": "lipd", "scale": scale_of_label(ages.label)}
-    if _has_depths(entry) and "ensemble" in entry.key:
+    # A column of depths that was left empty has no role.
+    has_depths = _has_depths(entry) and bool(depth_roles(table))
+    if has_depths and "ensemble" in entry.key:
         column = depth_columns(table)[0]
         units = depth_units or depth_units_of(table.label(column))
         return build_core(table, column, members, depth_units=units, **labels)
-    depths = _depths_of(table, depth) if _has_depths(entry) else _borrowed(archive, table, depth)
+    depths = _depths_of(table, depth) if has_depths else _borrowed(archive, table, depth)
     placed = ~np.isnan(depths.values)
     values = numbers_in(table, members)[placed].T
     labels["depth_units"] = depth_units or depths.units
