@@ -52,6 +52,18 @@ def test_other_columns_are_not_members(tmp_path):
     assert_allclose(xa.open_ensemble(tmp_path / "e.csv")["age"], AGES)
 
 
+@pytest.mark.parametrize("title", ["", "Simulated stalagmite\n\n"])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("names", [("SAMPLE_ID", "DEPTH_SAMPLE"), ("Sample ID", "Depth sample")])
+def test_the_sample_numbers_are_kept_however_the_table_is_saved(tmp_path, title, order, names):
+    table = pd.DataFrame(dict([*zip(names, (IDS, FROM_TOP), strict=True)][::order]))
+    table = table.join(pd.DataFrame(AGES.T).add_prefix("V"))
+    (path := tmp_path / "e.csv").write_text(title + table[::order].to_csv(index=False))
+    core = xa.open_ensemble(path)
+    assert_allclose(core["age"], AGES)
+    assert_allclose(core["sample_id"], IDS)
+
+
 def test_noisy_isotopes_with_a_trend_are_not_ages(tmp_path):
     values = np.random.default_rng(0).normal(-5, 0.2, (200, 40)) + np.linspace(0, 3, 200)[:, None]
     rows = np.column_stack([np.arange(200) + 5000, np.arange(200), values])

@@ -14,6 +14,7 @@ from .files import first_line
 from .members import GivenDepths, build_core, filled_columns, is_apart
 from .roles import depth_units_of
 from .sample_ids import names_sample_id, with_sample_ids
+from .table.headers import words
 from .table.loading import load_table
 from .table.model import Table
 
@@ -50,28 +51,45 @@ def read(
     if depths is not None:
         core = matrix.from_table(table, None, depths, None, format)
         return core.assign(age=core["age"].assign_attrs(age_attrs("BP")))
+    return from_table(table, format)
+
+
+def fits(table: Table) -> bool:
+    """Whether a table has SISAL's names for the sample and its depth, however they are spelled."""
+    names = {"".join(words(label.name)) for label in map(table.label, _first_columns(table))}
+    return names >= {"sampleid", "depthsample"}
+
+
+def _first_columns(table: Table) -> range:
+    return range(min(len(table.headers), 4))
+
+
+def from_table(table: Table, format: str | None) -> xr.Dataset:
+    """The core in a table, with the number of the sample at each depth if the table has it."""
     columns = filled_columns(table)
     if len(columns) < 3:
-        raise ValueError(f"{path.name} has {len(columns)} columns, so it is no SISAL ensemble.")
+        raise ValueError(f"{table.source} has {len(columns)} columns, so it is no SISAL ensemble.")
     depth, *others = columns[_depth_column(table) :]
-    refuse_summary(path.name, [table.headers[column] for column in others])
+    ids = [column for column in _first_columns(table) if names_sample_id(table.label(column).name)]
+    ids = ids if any(table.headers) else [*range(depth)]
+    others = [column for column in others if column not in ids]
+    refuse_summary(table.source, [table.headers[column] for column in others])
     members = matrix.members_among(table, others)
     names = [table.headers[column] for column in members]
     _place_hiatuses(table, depth, members)
-    units = depth_units_of(table.label(depth)) or ("cm" if _IN_CM.search(path.name) else "mm")
+    units = depth_units_of(table.label(depth)) or ("cm" if _IN_CM.search(table.source) else "mm")
     core = build_core(table, depth, members, kind="sisal", scale="BP", depth_units=units)
     core = matrix.noting_others(core, table, others, members)
-    # In a table with a header, a column without one is R's row names.
-    if depth > 0 and (not any(table.headers) or names_sample_id(table.headers[depth - 1])):
+    if ids:
         rows = np.argsort(table.values[:, depth], kind="stable")[: core.sizes["depth"]]
-        core = with_sample_ids(core, table.values[rows, depth - 1])
+        core = with_sample_ids(core, table.values[rows, ids[0]])
     return core if format else require_draws(core, names, format="sisal")
 
 
 def _depth_column(table: Table) -> int:
     """The column of depths. Without names, it is the last of the first two that is no member."""
     for word, offset in (("depth", 0), ("sample", 1)):
-        for column, header in enumerate(table.headers[:3]):
+        for column, header in enumerate(table.headers[:4]):
             if word in header.lower():
                 return column + offset
     samples = table.values[:, 0]

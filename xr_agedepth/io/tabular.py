@@ -5,7 +5,7 @@ from typing import Any
 
 import xarray as xr
 
-from . import long, matrix
+from . import long, matrix, sisal
 from .members import GivenDepths
 from .table.loading import load_table
 from .table.model import Table
@@ -38,4 +38,6 @@ def from_table(table: Table, options: dict[str, Any], format: str | None) -> xr.
     open_ended = format != "matrix" and options["rows"] is None and options["depths"] is None
     if named or (open_ended and long.fits(table)):
         return long.from_table(table, iteration, depth, age, format)
+    if options["depths"] is None and sisal.fits(table):
+        return sisal.from_table(table, format)
     return matrix.from_table(table, options["rows"], options["depths"], depth, format)
