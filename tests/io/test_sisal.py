@@ -70,3 +70,78 @@ def test_noisy_isotopes_with_a_trend_are_not_ages(tmp_path):
     np.savetxt(path := tmp_path / "mc_d18O_ensemble.txt", rows)
     with pytest.raises(ValueError, match="do not follow depth as ages do"):
         xa.open_ensemble(path)
+
+
+TABLES = {
+    "from the base": isotopes(),
+    "from the top": isotopes(FROM_TOP),
+    "shuffled": isotopes().sample(frac=1, random_state=0),
+    "no depths": isotopes().drop(columns="depth_sample"),
+    "other spelling": isotopes().set_axis(["Sample ID", "Depth (mm)", "d18O"], axis=1),
+    "slices": isotopes(FROM_BASE - 0.2)
+    .rename(columns={"depth_sample": "depth_top"})
+    .assign(depth_bottom=FROM_BASE + 0.2),
+    "with the authors' ages": isotopes().assign(entity_id=7, interp_age=AGES[0]),
+}
+
+
+@pytest.mark.parametrize("case", TABLES)
+@pytest.mark.parametrize(("name", "factor"), [("linInt", 1), ("bacon", 0.1)])
+def test_proxies_are_joined_by_sample(tmp_path, case, name, factor):
+    core = ensemble(tmp_path, f"mc_{name}_ensemble.txt", FROM_TOP * factor)
+    TABLES[case].to_csv(tmp_path / "p.csv", index=False)
+    for source in (tmp_path / "p.csv", TABLES[case]):
+        check(core.agedepth.with_proxies(source), FROM_TOP * factor)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"depth": "depth_sample"}, {"depth_units": "m"}, {"depth_position": "top", "thickness": 1}],
+)
+def test_options_about_the_tables_depths_do_not_move_the_samples(tmp_path, options):
+    check(ensemble(tmp_path).agedepth.with_proxies(isotopes(), **options))
+
+
+def test_errors_stay_with_their_samples(tmp_path):
+    errors = np.linspace(0.1, 0.2, 12)
+    core = ensemble(tmp_path).agedepth.with_proxies(isotopes()[::-1], errors={"d18O": errors[::-1]})
+    assert_allclose(core["d18O_measurement_sd"], errors)
+
+
+def test_rows_of_other_entities_are_left_out(tmp_path):
+    other = isotopes().assign(sample_id=IDS + 100, d18O=9, entity_id=8)
+    table = pd.concat([other, isotopes().assign(entity_id=7)])
+    with pytest.warns(UserWarning, match=r"12 row\(s\).*left out"):
+        check(ensemble(tmp_path).agedepth.with_proxies(table))
+    check(ensemble(tmp_path).agedepth.with_proxies(table, where={"entity_id": 7}))
+
+
+def test_sample_numbers_survive_saving_and_read_proxies(tmp_path):
+    ensemble(tmp_path).agedepth.save(tmp_path / "core.nc")
+    isotopes().to_csv(tmp_path / "p.csv", index=False)
+    table = xa.read_proxies(tmp_path / "p.csv", keep="sample_id")
+    check(xa.open_ensemble(tmp_path / "core.nc").agedepth.with_proxies(table))
+
+
+def test_numbers_that_contradict_the_depths_are_not_used(tmp_path):
+    table = isotopes(FROM_TOP).assign(sample_id=np.roll(IDS, 3))
+    with pytest.raises(ValueError, match=r"do not number them alike.*depth="):
+        ensemble(tmp_path).agedepth.with_proxies(table)
+    check(ensemble(tmp_path).agedepth.with_proxies(table, depth="depth_sample"))
+
+
+def test_without_numbers_the_spacing_tells_the_direction(tmp_path):
+    core = ensemble(tmp_path)
+    check(core.agedepth.with_proxies(isotopes(FROM_TOP).drop(columns="sample_id")))
+    isotopes().to_csv(tmp_path / "p.csv", index=False)
+    for table in (isotopes().drop(columns="sample_id"), xa.read_proxies(tmp_path / "p.csv")):
+        with pytest.raises(ValueError, match=r"upside down.*sample_id"):
+            core.agedepth.with_proxies(table)
+
+
+def test_even_spacing_without_numbers_is_a_warning(tmp_path):
+    even = np.arange(12.0)
+    core, table = ensemble(tmp_path, depths=even), isotopes(even).drop(columns="sample_id")
+    with pytest.warns(UserWarning, match="joined by depth"):
+        check(core.agedepth.with_proxies(table), even)
+    check(core.agedepth.with_proxies(table, depth="depth_sample"), even)

@@ -18,6 +18,7 @@ from .files import PathLike, existing
 from .groups import Where
 from .in_memory import InMemory, as_table
 from .records import Record, one_record
+from .sample_ids import Placed, place_samples
 from .samples import Samples, to_samples
 from .slices import DepthColumns
 from .table.loading import load_table
@@ -136,7 +137,7 @@ def with_proxies(
 
     The ages are untouched and nothing is computed. Replicates at one depth are averaged. Depths in
     m, cm or mm are converted to the core's unit when both sides state one. Call it again for a
-    table with other depths.
+    table with other depths. A SISAL ensemble is joined by ``sample_id``, if the table has it.
 
     Parameters
     ----------
@@ -173,6 +174,7 @@ def with_proxies(
         )
     if not isinstance(errors, Mapping | None):
         raise TypeError("errors must map each proxy to its error, as in errors={'Pb': 'Pb_sd'}.")
+    depth_named = depth is not None
     if isinstance(source, str | os.PathLike):
         given = {option: options.pop(option) for option in _FILE_OPTIONS if option in options}
         table, carried = load_table(existing(source), by_sample=True, **given), dict[str, str]()
@@ -180,6 +182,8 @@ def with_proxies(
         table, depth, carried = as_table(source, depth, options.pop("decimal", None))
         if unused := [option for option in _FILE_OPTIONS if option in options]:
             raise TypeError(f"{unused[0]}= applies to a file, and the source is not one.")
+    placed = Placed(table, depth, options)
+    table, depth, options = place_samples(core, placed, depth_named=depth_named)
     where = options.pop("where", None)
     record = one_record(table, depth, where, options.get("depth_units"), options.get("missing"))
     table, depth = record.table, record.depth
