@@ -12,7 +12,7 @@ import xr_agedepth as xa
 def test_depths_equal_rbacons(data, case):
     folder = data / "bacon" / case
     expected = pd.read_csv(folder / "expected_depth_at_age.csv", index_col=0)
-    core = xa.open_ensemble(folder).isel(iteration=slice(25))
+    core = xa.open_ensemble(folder, curves="reported").isel(iteration=slice(25))
     assert_allclose(core.agedepth.depth_at(expected.index), expected.T, atol=1e-8)
 
 
