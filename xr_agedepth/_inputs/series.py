@@ -17,7 +17,7 @@ _TIME_COLUMN = re.compile(rf"{_BARE_YEARS.pattern}|age|date|time", re.IGNORECASE
 _INSTRUMENTAL_ERA = (1500, 2200)
 _STATE_THE_SCALE = (
     "State the scale, as in .rename_axis('Year (CE)') for a Series or ['age'].attrs['units'] = "
-    "'CE' for a DataArray (or 'BP', 'ka', 'b2k')."
+    "'CE' for a DataArray (or 'BP', 'ka', 'Ma', 'b2k')."
 )
 
 
