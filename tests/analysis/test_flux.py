@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from analysis_cases import core_of
 
-from xr_agedepth.analysis.flux_units import flux_units, parse_density
+from xr_agedepth.chronology.flux_units import flux_units, parse_density
 
 DEPTHS = np.array([0.0, 10, 20, 30])
 AGES = np.array([[0.0, 100, 150, 400], [10, 60, 260, 300]])

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from xr_agedepth.analysis import compositing
+from xr_agedepth.analysis.synthesis import composite_sums
 
 
 @pytest.fixture
@@ -64,10 +64,10 @@ def test_offsets_are_those_of_least_squares(rng):
     design = np.hstack([np.eye(200)[age], np.eye(4)[site]]) * np.sqrt(weights[site, None])
     expected = np.linalg.lstsq(design, values[site, age] * np.sqrt(weights[site]))[0][:200]
     options = {"standardise": False, "reference": None, "min_values": 5}
-    totals, (runs,) = compositing.sum_records(values, weights, **options)
+    totals, (runs,) = composite_sums.sum_records(values, weights, **options)
     weight = weights @ np.isfinite(values)
     curve = totals[0] / weight
-    compositing._remove_offsets(curve, runs, weight)
+    composite_sums._remove_offsets(curve, runs, weight)
     assert np.ptp(curve - expected) < 1e-9
 
 

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from xr_agedepth.inference.diagnostics import rhat_and_ess
+from xr_agedepth._mcmc.diagnostics import rhat_and_ess
 from xr_agedepth.inference.fit import ConvergenceWarning, build_fit
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from xr_agedepth.inference.priors import as_prior, check_priors, log_prior, tabulate
+from xr_agedepth._mcmc.priors import as_prior, check_priors, log_prior, tabulate
 
 DISTRIBUTIONS = [
     stats.norm(3, 10),

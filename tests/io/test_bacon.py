@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import xr_agedepth as xa
 from xr_agedepth.chronology.breaks import breaks_of
-from xr_agedepth.io import bacon
+from xr_agedepth.io.formats import bacon
 
 SLUMPS = [(10.5, 12.1), (32, 34.3), (58.5, 63.5)]
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import xr_agedepth as xa
-from xr_agedepth.io import bacon
-from xr_agedepth.io.bacon import chain
+from xr_agedepth.io.formats import bacon
+from xr_agedepth.io.formats.bacon import chain
 
 FORMS = {
     "commas": lambda text: text.replace(" ", ","),

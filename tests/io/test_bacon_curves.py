@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import xr_agedepth as xa
-from xr_agedepth.io.bacon import chain
+from xr_agedepth.io.formats.bacon import chain
 
 pytestmark = pytest.mark.filterwarnings("error")
 

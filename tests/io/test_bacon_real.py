@@ -9,7 +9,7 @@ from bacon_runs import ages_at
 from numpy.testing import assert_allclose
 
 from xr_agedepth.chronology.breaks import breaks_of
-from xr_agedepth.io import bacon, pyplum
+from xr_agedepth.io.formats import bacon, pyplum
 
 pytestmark = pytest.mark.filterwarnings("ignore:The curves that rbacon reports for RLGH3_47")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from xr_agedepth.io import bacon, pyplum
+from xr_agedepth.io.formats import bacon, pyplum
 
 ROWS = np.array([[-62.5, 9, 9, 9, 0.1, 6000], [-62.4, 1, 2, 3, 0.2, 80], [-62.6, 2, 2, 5, 0.3, 81]])
 AGES = [[-62.4, -60.4, -56.4, -50.4], [-62.6, -58.6, -54.6, -44.6]]

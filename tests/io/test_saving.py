@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import xr_agedepth as xa
-from xr_agedepth.io import stored
+from xr_agedepth.io.formats import stored
 from xr_agedepth.io.saving import layout
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -16,7 +16,7 @@ import xarray as xr
 
 import xr_agedepth as xa
 from xr_agedepth import progress
-from xr_agedepth.io import stored
+from xr_agedepth.io.formats import stored
 from xr_agedepth.io.saving import atomic
 
 

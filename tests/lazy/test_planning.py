@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import xr_agedepth as xa
-from xr_agedepth._lazy import canvas, chunks, memory
+from xr_agedepth._lazy import chunks, in_place, memory
 from xr_agedepth._lazy.recompute import recompute
 from xr_agedepth.chronology import resampling
 from xr_agedepth.chronology.curves import Curves
@@ -29,7 +29,7 @@ def core():
 def small_blocks(monkeypatch):
     for name in ("SMALL_BLOCK", "LARGE_BLOCK"):
         monkeypatch.setattr(chunks, name, 400)
-    monkeypatch.setattr(canvas, "BAND_BYTES", 5000)
+    monkeypatch.setattr(in_place, "BAND_BYTES", 5000)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from dask.task_spec import Task, TaskRef
 from numpy.typing import DTypeLike, NDArray
 
 from xr_agedepth._lazy import chunks as sizes
-from xr_agedepth._lazy.canvas import CanvasArray
+from xr_agedepth._lazy.in_place import CanvasArray
 from xr_agedepth._lazy.planned import (
     Chunks,
     Index,

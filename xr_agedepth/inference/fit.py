@@ -11,8 +11,8 @@ import xarray as xr
 
 from xr_agedepth import __version__
 from xr_agedepth._history import provenance
+from xr_agedepth._mcmc.diagnostics import rhat_and_ess, tail_ess
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.diagnostics import rhat_and_ess, tail_ess
 
 SAMPLE_DIMS = ("chain", "draw")
 MAX_RHAT = 1.01

@@ -23,7 +23,7 @@ class AgeDepthBackend(BackendEntrypoint):
         drop_variables: str | Iterable[str] | None = None,
         **options: Any,
     ) -> xr.Dataset:
-        from .ensemble import open_ensemble
+        from xr_agedepth.io.opening import open_ensemble
 
         core = open_ensemble(filename_or_obj, **options)
         return core if drop_variables is None else core.drop_vars(drop_variables, errors="ignore")

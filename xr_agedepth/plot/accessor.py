@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from xr_agedepth import plot
-from xr_agedepth.plot.sheet import Drawn
+from xr_agedepth.plot.parts.layout import Drawn
 
 
 class _Figure:

@@ -6,13 +6,13 @@ from typing import Any
 import xarray as xr
 
 from xr_agedepth.plot.chronology import age_depth
-from xr_agedepth.plot.classes import probabilities
+from xr_agedepth.plot.class_probabilities import probabilities
 from xr_agedepth.plot.densities import density
 from xr_agedepth.plot.distributions import correlation, distribution, events
 from xr_agedepth.plot.fits import calibration, trend
-from xr_agedepth.plot.reducing import as_array, axis_of, is_core
+from xr_agedepth.plot.parts.layout import Drawn
+from xr_agedepth.plot.parts.reducing import as_array, axis_of, is_core
 from xr_agedepth.plot.series import ribbons
-from xr_agedepth.plot.sheet import Drawn
 from xr_agedepth.plot.spectra import spectrum
 from xr_agedepth.plot.synthesis import composite, pca
 

@@ -10,10 +10,11 @@ from matplotlib.lines import Line2D
 
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.breaks import Breaks, breaks_of
-from xr_agedepth.plot import labels, sheet
-from xr_agedepth.plot.bands import centre_of, draw_outlines, draw_ribbons
-from xr_agedepth.plot.colours import GREY, INK, ORANGE, VERMILION
-from xr_agedepth.plot.reducing import (
+from xr_agedepth.plot.parts import labels, layout
+from xr_agedepth.plot.parts.bands import centre_of, draw_outlines, draw_ribbons
+from xr_agedepth.plot.parts.colours import GREY, INK, ORANGE, VERMILION
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import (
     Intervals,
     as_array,
     computed,
@@ -21,8 +22,7 @@ from xr_agedepth.plot.reducing import (
     quantiles_of,
     thinned,
 )
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.time_axes import on_scale_of_axes
+from xr_agedepth.plot.parts.time_axes import on_scale_of_axes
 
 
 @on_scale_of_axes
@@ -66,13 +66,13 @@ def age_depth(
         raise ValueError(f"There are no ages by depth here, only {ages.dims}. Draw the core.")
     if intervals is None and "quantile" not in ages.dims:
         intervals = 0.95
-    dims = sheet.other_dims(ages, "depth")
-    count = sheet.count_panels(ages, dims)
+    dims = layout.other_dims(ages, "depth")
+    count = layout.count_panels(ages, dims)
     quantiles = quantiles_of(ages, intervals, min_coverage)
     found = computed("depth", quantiles=quantiles, cloud=thinned(ages, iterations))
-    panels = Sheet.grid(count, ax, figsize or ((6.0, 5.0) if count == 1 else None))
+    panels = Panels.grid(count, ax, figsize or ((6.0, 5.0) if count == 1 else None))
     entries: dict[str, Any] = {}
-    for axes, place in zip(panels.axes, sheet.places(ages, dims), strict=True):
+    for axes, place in zip(panels.axes, layout.places(ages, dims), strict=True):
         part = {name: values.isel(place) for name, values in found.items()}
         entries |= draw_model(axes, **part, color=color)
         panels.title(axes, labels.panel_name(part["quantiles"], dims))

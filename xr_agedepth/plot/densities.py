@@ -12,9 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from xr_agedepth._inputs.windows import Periods
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.grids import cell_edges
-from xr_agedepth.plot import colours, labels, sheet
-from xr_agedepth.plot.bands import draw_outlines
-from xr_agedepth.plot.reducing import (
+from xr_agedepth.plot.parts import colours, labels, layout
+from xr_agedepth.plot.parts.bands import draw_outlines
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import (
     Intervals,
     Names,
     as_array,
@@ -23,8 +24,7 @@ from xr_agedepth.plot.reducing import (
     levels_of,
     quantiles_of,
 )
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.time_axes import on_scale, scale_of_axes
+from xr_agedepth.plot.parts.time_axes import on_scale, scale_of_axes
 from xr_agedepth.reductions.density import kde
 
 _FAINT = 0.002  # Of a peak: tails under this do not widen the axis.
@@ -85,12 +85,12 @@ def density(
             "density draws a cube, a KDE or a histogram, and only a cube can be pooled by periods."
         )
     along = axis_of(array)
-    dims = sheet.other_dims(array, along or "period", "point", "bin")
-    count = sheet.count_panels(array, dims)
+    dims = layout.other_dims(array, along or "period", "point", "bin")
+    count = layout.count_panels(array, dims)
     found = computed(along, density=array, quantiles=quantiles)
-    panels = Sheet.grid(count, ax, figsize, shared=along == "age")
+    panels = Panels.grid(count, ax, figsize, shared=along == "age")
     entries: dict[str, Any] = {}
-    for axes, place in zip(panels.axes, sheet.places(array, dims), strict=True):
+    for axes, place in zip(panels.axes, layout.places(array, dims), strict=True):
         part = found["density"].isel(place)
         if along is None:
             entries |= _draw_curves(axes, part)
@@ -176,7 +176,7 @@ def _draw_shading(
     labels.value_axis(value_axis, values.rename("age") if vertical else values)
     labels.value_axis(along_axis, part[along].reset_coords(drop=True))
     if not covered.size:
-        sheet.mark_empty(ax, () if vertical else grid)
+        layout.mark_empty(ax, () if vertical else grid)
     elif colorbar:
         _add_colorbar(ax, mesh, "Density / peak" if relative else _height_label(part), peaks > top)
 

@@ -3,13 +3,13 @@
 import numpy as np
 import xarray as xr
 
-from xr_agedepth.plot import labels, sheet
-from xr_agedepth.plot.colours import GREY
-from xr_agedepth.plot.reducing import Intervals, Names, as_array
+from xr_agedepth.plot.parts import labels, layout
+from xr_agedepth.plot.parts.colours import GREY
+from xr_agedepth.plot.parts.histograms import draw_spreads
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import Intervals, Names, as_array
+from xr_agedepth.plot.parts.time_axes import on_scale_of_axes
 from xr_agedepth.plot.series import ribbons
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.spreads import draw_spreads
-from xr_agedepth.plot.time_axes import on_scale_of_axes
 
 
 @on_scale_of_axes
@@ -102,14 +102,14 @@ def correlation(
     r, name = as_array(found["r"], proxies), "q" if "q" in found else "p"
     label = "Rank correlation" if found.attrs.get("method") == "spearman" else "Correlation, r"
     if r.sizes.get("lag", 0) > 1:
-        dims = sheet.other_dims(r, "lag")
+        dims = layout.other_dims(r, "lag")
         drawn = ribbons(r, intervals=intervals, iterations=0, legend=legend, ax=ax, figsize=figsize)
         for axes, place in zip(
-            np.ravel(np.array(drawn, object)), sheet.places(r, dims), strict=True
+            np.ravel(np.array(drawn, object)), layout.places(r, dims), strict=True
         ):
             axes.axhline(0, color=GREY, lw=0.6)
             axes.set_ylabel(label)
-            Sheet([axes]).title(axes, labels.panel_name(r.isel(place), dims, proxy=True))
+            Panels([axes]).title(axes, labels.panel_name(r.isel(place), dims, proxy=True))
         return drawn
     marked = (as_array(found[name], proxies) < alpha).rename(f"{name} < {alpha:g}")
     panels = draw_spreads(r, intervals, ax, figsize, marked=marked, what="correlation")

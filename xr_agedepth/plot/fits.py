@@ -7,13 +7,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from xr_agedepth.chronology.scales import scale_of
-from xr_agedepth.plot import labels
-from xr_agedepth.plot.bands import draw_outlines, draw_ribbons
-from xr_agedepth.plot.colours import GREY, INK, ORANGE, VERMILION
-from xr_agedepth.plot.reducing import NESTED, Intervals, levels_of
+from xr_agedepth.plot.parts import labels
+from xr_agedepth.plot.parts.bands import draw_outlines, draw_ribbons
+from xr_agedepth.plot.parts.colours import GREY, INK, ORANGE, VERMILION
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import NESTED, Intervals, levels_of
+from xr_agedepth.plot.parts.time_axes import on_scale, on_scale_of_axes
 from xr_agedepth.plot.series import draw_series
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.time_axes import on_scale, on_scale_of_axes
 
 _DRAWS = ("chain", "draw")
 _METHODS = {"ols": "Least squares", "per_iteration": "Least squares by iteration"}
@@ -69,7 +69,7 @@ def calibration(
     """
     _require(fit, "calibration")
     found, other = _quantiles(fit["predictions"]["target"], intervals), _classical(fit, classical)
-    panels = Sheet.grid(1, ax, figsize)
+    panels = Panels.grid(1, ax, figsize)
     (axes,) = panels.axes
     name = _METHODS.get(fit.attrs["method"], "Reconstruction")
     entries = draw_series(axes, "age", found, label=name)
@@ -140,7 +140,7 @@ def trend(
     level, rate = (_quantiles(fit["predictions"][name], intervals) for name in ("level", "rate"))
     factor, units = rate_in or (1, rate.attrs.get("units"))
     changes = fit["posterior"].to_dataset().get("changepoint")
-    panels = Sheet.column([2.7, 1.5] + [0.8] * (changes is not None), ax, figsize)
+    panels = Panels.column([2.7, 1.5] + [0.8] * (changes is not None), ax, figsize)
     top, *lower = panels.axes
     entries = draw_series(top, "age", level)
     _draw_data(top, fit["observed_data"].to_dataset())

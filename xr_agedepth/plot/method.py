@@ -16,14 +16,14 @@ from xr_agedepth.chronology.inversion import depth_at
 from xr_agedepth.chronology.proxies import Record, records
 from xr_agedepth.chronology.resampling import resample
 from xr_agedepth.chronology.scales import convert, scale_of
-from xr_agedepth.plot import colours, labels, sheet
-from xr_agedepth.plot.bands import draw_ribbons
 from xr_agedepth.plot.chronology import draw_breaks, parted
-from xr_agedepth.plot.colours import GREY, INK
-from xr_agedepth.plot.reducing import computed, quantiles_of
+from xr_agedepth.plot.parts import colours, labels, layout
+from xr_agedepth.plot.parts.bands import draw_ribbons
+from xr_agedepth.plot.parts.colours import GREY, INK
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import computed, quantiles_of
+from xr_agedepth.plot.parts.time_axes import on_scale, scale_of_axes
 from xr_agedepth.plot.series import draw_series
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.time_axes import on_scale, scale_of_axes
 
 _CANDIDATES, _AGES, _MOST_PATHS = 500, 300, 7
 
@@ -146,12 +146,12 @@ def _around(
     return float(limits.min()), float(limits.max())
 
 
-def _panels(ax: Target, figsize: Size) -> Sheet:
+def _panels(ax: Target, figsize: Size) -> Panels:
     if ax is not None:
-        return Sheet(sheet.given_axes(ax, 4))
-    figure = sheet.new_figure(figsize, (sheet.WIDTH, 6.0))
+        return Panels(layout.given_axes(ax, 4))
+    figure = layout.new_figure(figsize, (layout.WIDTH, 6.0))
     axes = figure.subplots(2, 2, sharex="col", sharey="row", width_ratios=[3, 2])
-    return Sheet(list(axes.flat), figure, columns=2, shared=True)
+    return Panels(list(axes.flat), figure, columns=2, shared=True)
 
 
 def _draw_samples(ax: Axes, record: Record, breaks: Breaks, shown: Floats) -> None:
@@ -182,7 +182,7 @@ def _draw_path(stops: list[tuple[Axes, Any]], color: str) -> None:
         start.figure.add_artist(arrow)
 
 
-def _frame(panels: Sheet, values: xr.DataArray, depths: xr.DataArray, shown: Floats) -> None:
+def _frame(panels: Panels, values: xr.DataArray, depths: xr.DataArray, shown: Floats) -> None:
     """Limits and labels, the same along each row and column."""
     output, measured, chronology, mirror = panels.axes
     heights = [*output.get_ylim(), *measured.get_ylim()]

@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
-from xr_agedepth.plot import labels, sheet
-from xr_agedepth.plot.bands import centre_of, draw_ribbons
-from xr_agedepth.plot.colours import BLUE, INK, VERMILION
-from xr_agedepth.plot.reducing import (
+from xr_agedepth.plot.parts import labels, layout
+from xr_agedepth.plot.parts.bands import centre_of, draw_ribbons
+from xr_agedepth.plot.parts.colours import BLUE, INK, VERMILION
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import (
     Intervals,
     Names,
     as_array,
@@ -22,9 +23,8 @@ from xr_agedepth.plot.reducing import (
     quantiles_of,
     thinned,
 )
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.time_axes import on_scale_of_axes
-from xr_agedepth.plot.typesetting import fit_text
+from xr_agedepth.plot.parts.time_axes import on_scale_of_axes
+from xr_agedepth.plot.parts.typesetting import fit_text
 
 _MOST_STRIPS = 10
 
@@ -84,8 +84,8 @@ def ribbons(
     array = as_array(cube, proxies)
     along, dims, count = _layout(array)
     found = _reduced(array, along, intervals, iterations, min_coverage)
-    panels, entries = Sheet.grid(count, ax, figsize), dict[str, Any]()
-    for axes, place in zip(panels.axes, sheet.places(array, dims), strict=True):
+    panels, entries = Panels.grid(count, ax, figsize), dict[str, Any]()
+    for axes, place in zip(panels.axes, layout.places(array, dims), strict=True):
         part = {name: values.isel(place) for name, values in found.items()}
         entries |= draw_series(axes, along, **part, vertical=False, color=color, label=label)
         labels.value_axis(axes.yaxis, part["quantiles"])
@@ -101,8 +101,8 @@ def _layout(array: xr.DataArray) -> tuple[str, list[Hashable], int]:
             f"Ribbons need an 'age' dimension, and there are only {array.dims}. For the values "
             f"at one age use .agedepth.plot.distribution()."
         )
-    dims = sheet.other_dims(array, along)
-    return along, dims, sheet.count_panels(array, dims)
+    dims = layout.other_dims(array, along)
+    return along, dims, layout.count_panels(array, dims)
 
 
 def _reduced(
@@ -129,7 +129,7 @@ def draw_series(
         points = (curve, grid) if vertical else (grid, curve)
         (entries[name],) = ax.plot(*points, color=INK, lw=0.45, alpha=0.55, label=name)
     if blank.all():
-        sheet.mark_empty(ax, grid, vertical=vertical)
+        layout.mark_empty(ax, grid, vertical=vertical)
     axis = ax.yaxis if vertical else ax.xaxis
     _along_axis(axis, quantiles[along].reset_coords(drop=True))
     (ax.set_ymargin if vertical else ax.set_xmargin)(0.05 if (~blank).sum() == 1 else 0)
@@ -187,9 +187,9 @@ def stack(
     if ax is None:
         strips = _strips(count, stacks, length, vertical, figsize)
     else:
-        strips = Sheet(sheet.given_axes(ax, count))
+        strips = Panels(layout.given_axes(ax, count))
     entries: dict[str, Any] = {}
-    for k, (axes, place) in enumerate(zip(strips.axes, sheet.places(array, dims), strict=True)):
+    for k, (axes, place) in enumerate(zip(strips.axes, layout.places(array, dims), strict=True)):
         part = {name: values.isel(place) for name, values in found.items()}
         far = bool(k % length % 2)
         color = VERMILION if far else BLUE
@@ -202,27 +202,27 @@ def stack(
             dated = k % length == 0 if vertical else k % length == length - 1 or k == count - 1
             _trim(axes, vertical, far, dated, color)
     if strips.figure is not None:
-        sheet.equal_limits(strips.axes, "y" if vertical else "x")
+        layout.equal_limits(strips.axes, "y" if vertical else "x")
         strips.figure.align_ylabels(strips.axes)
     return strips.finish(entries, legend=legend)
 
 
-def _strips(count: int, stacks: int, length: int, vertical: bool, figsize: Size) -> Sheet:
+def _strips(count: int, stacks: int, length: int, vertical: bool, figsize: Size) -> Panels:
     if vertical:
         size = (max(1.2 + 1.15 * length, 4.5), 0.4 + 5.2 * stacks)
     else:
-        size = (max(sheet.WIDTH, 4.2 * stacks), max(1.0 + length, 3.5))
-    figure = sheet.new_figure(figsize, size)
+        size = (max(layout.WIDTH, 4.2 * stacks), max(1.0 + length, 3.5))
+    figure = layout.new_figure(figsize, size)
     engine: Any = figure.get_layout_engine()
     engine.set(**({"wspace": 0} if vertical else {"hspace": 0, "h_pad": 0.02}))
     cells = figure.add_gridspec(*((stacks, length) if vertical else (length, stacks)))
     axes: list[Axes] = []
     for k in range(count):
         place = divmod(k, length)
-        first = axes[0] if k and count <= sheet.MOST_SHARED else None
+        first = axes[0] if k and count <= layout.MOST_SHARED else None
         shared: dict[str, Any] = {"sharey" if vertical else "sharex": first}
         axes.append(figure.add_subplot(cells[place if vertical else place[::-1]], **shared))
-    return Sheet(axes, figure, columns=cells.ncols, bare=True)
+    return Panels(axes, figure, columns=cells.ncols, bare=True)
 
 
 def _trim(ax: Axes, vertical: bool, far: bool, dated: bool, color: str) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from xr_agedepth.plot import labels, sheet
-from xr_agedepth.plot.bands import draw_ribbons
-from xr_agedepth.plot.colours import VERMILION
-from xr_agedepth.plot.reducing import Intervals, Names, as_array, computed, quantiles_of
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
+from xr_agedepth.plot.parts import labels, layout
+from xr_agedepth.plot.parts.bands import draw_ribbons
+from xr_agedepth.plot.parts.colours import VERMILION
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import Intervals, Names, as_array, computed, quantiles_of
 
 
 def spectrum(
@@ -52,11 +52,11 @@ def spectrum(
     if "frequency" not in power.dims:
         raise ValueError("There are no frequencies here. Draw the result of .agedepth.spectrum().")
     level = as_array(held["red_noise_level"], proxies) if "red_noise_level" in held else None
-    dims = sheet.other_dims(power, "frequency")
-    count = sheet.count_panels(power, dims)
+    dims = layout.other_dims(power, "frequency")
+    count = layout.count_panels(power, dims)
     reduced = computed("frequency", quantiles=quantiles_of(power, intervals), level=level)
-    panels = Sheet.grid(count, ax, figsize)
-    for axes, place in zip(panels.axes, sheet.places(power, dims), strict=True):
+    panels = Panels.grid(count, ax, figsize)
+    for axes, place in zip(panels.axes, layout.places(power, dims), strict=True):
         part = reduced["quantiles"].isel(place)
         draw_ribbons(axes, part[x].to_numpy(), part)
         if level is not None:
@@ -65,7 +65,7 @@ def spectrum(
         if (part > 0).any():
             axes.set_yscale("log")
         else:
-            sheet.mark_empty(axes)
+            layout.mark_empty(axes)
         _frequency_axis(axes, part[x])
         labels.set_label(axes.yaxis, labels.with_units("Power", _power_units(part)))
         panels.title(axes, labels.panel_name(part, dims, proxy=True))

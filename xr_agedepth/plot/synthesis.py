@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
-from xr_agedepth.plot import labels, sheet
-from xr_agedepth.plot.colours import BLUE, GREY
-from xr_agedepth.plot.reducing import Intervals, computed, quantiles_of, thinned
+from xr_agedepth.plot.parts import labels, layout
+from xr_agedepth.plot.parts.colours import BLUE, GREY
+from xr_agedepth.plot.parts.histograms import draw_rows
+from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
+from xr_agedepth.plot.parts.reducing import Intervals, computed, quantiles_of, thinned
+from xr_agedepth.plot.parts.time_axes import on_scale_of_axes
 from xr_agedepth.plot.series import draw_series, ribbons
-from xr_agedepth.plot.sheet import Drawn, Sheet, Size, Target
-from xr_agedepth.plot.spreads import draw_rows
-from xr_agedepth.plot.time_axes import on_scale_of_axes
 
 _MOST_NAMED, _MOST_MODES = 30, 24
 
@@ -46,7 +46,7 @@ def composite(
     array = found["composite"]
     if found.attrs.get("standardised"):
         array = array.assign_attrs(units="mean z-score")
-    if sheet.other_dims(array, "age") or "count" not in found:
+    if layout.other_dims(array, "age") or "count" not in found:
         options: dict[str, Any] = {"legend": legend, "ax": ax, "figsize": figsize}
         return ribbons(array, intervals=intervals, iterations=iterations, **options)
     reduced = computed(
@@ -55,7 +55,7 @@ def composite(
         singles=thinned(array, iterations),
         count=found["count"].mean("iteration"),
     )
-    count, panels = reduced.pop("count"), Sheet.column([2.8, 0.8], ax, figsize)
+    count, panels = reduced.pop("count"), Panels.column([2.8, 0.8], ax, figsize)
     entries = draw_series(panels.axes[0], "age", reduced["quantiles"], reduced.get("singles"))
     labels.value_axis(panels.axes[0].yaxis, reduced["quantiles"])
     for axes in panels.axes[1:]:
@@ -100,9 +100,9 @@ def pca(
     if modes < 1:
         raise ValueError(f"modes must be at least 1, not {modes}.")
     found = found.isel(mode=slice(modes)) if "mode" in found.dims else found
-    dims = sheet.other_dims(found["scores"], "age")
-    within = sheet.other_dims(found["loadings"], *dims)
-    count = sheet.count_panels(found["scores"], dims, _MOST_MODES)
+    dims = layout.other_dims(found["scores"], "age")
+    within = layout.other_dims(found["loadings"], *dims)
+    count = layout.count_panels(found["scores"], dims, _MOST_MODES)
     records = int(np.prod([found.sizes[dim] for dim in within]))
     reduced = computed(
         "age",
@@ -113,14 +113,14 @@ def pca(
     panels = _pairs(count, records, ax, figsize)
     pairs = np.array(panels.axes, dtype=object).reshape(count, 2)
     entries: dict[str, Any] = {}
-    for (left, right), place in zip(pairs, sheet.places(found["scores"], dims), strict=True):
+    for (left, right), place in zip(pairs, layout.places(found["scores"], dims), strict=True):
         scores, loadings, shares = (values.isel(place) for values in reduced.values())
         entries |= draw_series(left, "age", scores)
         labels.set_label(left.yaxis, labels.with_units("Score", scores.attrs.get("units")))
         low, median, high = 100 * shares.to_numpy()
         name = labels.panel_name(scores, [*dims, "mode"], proxy=True)
         share = f"{median:.0f}% of variance (95% interval {low:.0f}–{high:.0f}%)"
-        Sheet([left]).title(left, f"{name}: {share}")
+        Panels([left]).title(left, f"{name}: {share}")
         draw_rows(right, loadings, within, color=BLUE)
         right.axvline(0, color=GREY, lw=0.6)
         right.set_xlabel("Loading")
@@ -130,10 +130,10 @@ def pca(
     return pairs
 
 
-def _pairs(count: int, records: int, ax: Target, figsize: Size) -> Sheet:
+def _pairs(count: int, records: int, ax: Target, figsize: Size) -> Panels:
     if ax is not None:
-        return Sheet(sheet.given_axes(ax, 2 * count))
+        return Panels(layout.given_axes(ax, 2 * count))
     height = max(2.0, 0.5 + 0.15 * min(records, _MOST_NAMED))
-    figure = sheet.new_figure(figsize, (sheet.WIDTH + 0.5, 0.8 + count * height))
+    figure = layout.new_figure(figsize, (layout.WIDTH + 0.5, 0.8 + count * height))
     axes = figure.subplots(count, 2, sharex="col", squeeze=False, width_ratios=[3, 1])
-    return Sheet(list(axes.flat), figure, columns=2, shared=True)
+    return Panels(list(axes.flat), figure, columns=2, shared=True)

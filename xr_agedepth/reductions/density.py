@@ -19,7 +19,7 @@ from xr_agedepth._lazy.planned import guarded
 from xr_agedepth._types import Floats, Variable
 from xr_agedepth.chronology.grids import cell_edges
 from xr_agedepth.reductions import kernels
-from xr_agedepth.reductions.draws import Draws, with_iterations
+from xr_agedepth.reductions.columns import Columns, with_iterations
 from xr_agedepth.reductions.folding import (
     fold,
     gathered,
@@ -97,38 +97,38 @@ def kde(
     array, spans, coords = with_iterations(cube), None, dict[str, Variable]()
     if periods is not None:
         array, spans, coords = split_by_period(array, periods)
-    draws = Draws.of(array, min_coverage)
-    axis = draws.dims.index("age") if spans else 0
+    columns = Columns.of(array, min_coverage)
+    axis = columns.dims.index("age") if spans else 0
     refuse_unused("values= is the grid", points=values is not None and points != DEFAULT_POINTS)
-    grid = _Grid.of(values, points, draws)
+    grid = _Grid.of(values, points, columns)
     bounds = None if bounds is None else _checked_bounds(bounds)
     rule = _Rule(
-        bandwidth, bounds, grid, spans, axis, draws.shared_axes, len(draws.data), min_coverage
+        bandwidth, bounds, grid, spans, axis, columns.shared_axes, len(columns.data), min_coverage
     )
 
-    shape = list(draws.data.shape[1:])
-    dims = draws.dims
+    shape = list(columns.data.shape[1:])
+    dims = columns.dims
     if spans:
         shape[axis], dims = len(spans), (*dims[:axis], "period", *dims[axis + 1 :])
-    settings = gathered(rule.settings, (*shape, _COVERAGE + 1), moments(draws.data))
+    settings = gathered(rule.settings, (*shape, _COVERAGE + 1), moments(columns.data))
     size = grid.centres.shape[1]
     if spans:
-        parts = [_pooled(draws.data, settings, grid, *p, axis) for p in enumerate(spans)]
+        parts = [_pooled(columns.data, settings, grid, *p, axis) for p in enumerate(spans)]
         density = da.stack(parts, axis)
         coords |= coverage_coordinate(dims, part_of(settings, (..., _COVERAGE)))
     else:
-        density = _density(draws.data, settings, grid)
+        density = _density(columns.data, settings, grid)
 
-    attrs = draws.value_attrs()
-    value_dims, shared = draws.shared(settings)
+    attrs = columns.value_attrs()
+    value_dims, shared = columns.shared(settings)
     centres = gathered(grid.values, (*shared.shape[:-1], size), shared)
     width = {"long_name": "standard deviation of the kernel"}
     width |= {"units": attrs["units"]} if "units" in attrs else {}
-    described = draws.attrs("kde", bandwidth=bandwidth, bounds=bounds, min_coverage=min_coverage)
+    described = columns.attrs("kde", bandwidth=bandwidth, bounds=bounds, min_coverage=min_coverage)
     return xr.DataArray(
         guarded(density),
         {
-            **draws.coords(without=["age"] if spans else []),
+            **columns.coords(without=["age"] if spans else []),
             **coords,
             "value": ((*value_dims, "point"), centres, {"long_name": "value", **attrs}),
             "bandwidth": (dims, part_of(settings, (..., BANDWIDTH)), width),
@@ -158,13 +158,13 @@ class _Grid:
     given: bool
 
     @classmethod
-    def of(cls, values: ArrayLike | None, points: int, draws: Draws) -> "_Grid":
+    def of(cls, values: ArrayLike | None, points: int, columns: Columns) -> "_Grid":
         rows = np.zeros(())
         if values is None:
             points = whole_number("points", points, 2, MOST_POINTS)
             centres: Floats = np.arange(0.5, points, dtype=float)[None]
         elif isinstance(values, xr.DataArray) and values.ndim > 1:
-            centres, rows = _grid_of_each(values, draws)
+            centres, rows = _grid_of_each(values, columns)
         else:
             centres = as_grid(values, "values")[None]
         refuse_extreme(centres, "values", "Remove it")
@@ -188,16 +188,16 @@ class _Grid:
         return np.take_along_axis(density, self.centres.argsort().argsort()[rows], -1)
 
 
-def _grid_of_each(values: xr.DataArray, draws: Draws) -> tuple[Floats, NDArray[Any]]:
-    dims: list[Hashable] = [d for k, d in enumerate(draws.dims) if k not in draws.shared_axes]
+def _grid_of_each(values: xr.DataArray, columns: Columns) -> tuple[Floats, NDArray[Any]]:
+    dims: list[Hashable] = [d for k, d in enumerate(columns.dims) if k not in columns.shared_axes]
     if set(values.dims) != {*dims, "point"}:
         raise ValueError(
             f"values must be one-dimensional, or have the dimensions {[*dims, 'point']}."
         )
-    labels = {d: draws.array[d].to_numpy() for d in dims if d in values.indexes}
+    labels = {d: columns.array[d].to_numpy() for d in dims if d in values.indexes}
     centres = values.sel(labels).transpose(*dims, "point").to_numpy().astype(float)
     rows = np.arange(centres[..., 0].size).reshape(centres.shape[:-1])
-    return centres.reshape(rows.size, -1), np.expand_dims(rows, draws.shared_axes)
+    return centres.reshape(rows.size, -1), np.expand_dims(rows, columns.shared_axes)
 
 
 @dataclass(frozen=True, eq=False)

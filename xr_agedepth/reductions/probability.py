@@ -15,7 +15,7 @@ from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._inputs.windows import Periods
 from xr_agedepth._lazy.chunks import again, by_iteration
 from xr_agedepth._types import Floats, Variable
-from xr_agedepth.reductions.draws import Draws, with_iterations
+from xr_agedepth.reductions.columns import Columns, with_iterations
 from xr_agedepth.reductions.folding import class_counts, gathered, is_covered, moments, part_of
 from xr_agedepth.reductions.kernels import HIGH, LOW
 from xr_agedepth.reductions.periods import (
@@ -85,23 +85,23 @@ def probability(
         coverage = covered.mean("iteration")
         spans, coords = [], coords | coverage_coordinate(coverage.dims, coverage.data)
 
-    draws = Draws.of(array, min_coverage)
-    dims, shape = draws.dims, draws.data.shape[1:]
+    columns = Columns.of(array, min_coverage)
+    dims, shape = columns.dims, columns.data.shape[1:]
     axis = dims.index("age") if spans else 0
     if spans:
         dims = ("period", *dims[:axis], *dims[axis + 1 :])
         shape = (len(spans), *shape[:axis], *shape[axis + 1 :])
-    shares = partial(_shares, periods=spans, axis=axis, total=len(draws.data), least=min_coverage)
-    table = gathered(shares, (*shape, edges.size + 2), class_counts(draws.data, edges))
+    shares = partial(_shares, periods=spans, axis=axis, total=len(columns.data), least=min_coverage)
+    table = gathered(shares, (*shape, edges.size + 2), class_counts(columns.data, edges))
     if spans:
         coords |= coverage_coordinate(dims, part_of(table, (..., -1)))
-    attrs = draws.attrs("probability", statistic=statistic, min_coverage=min_coverage)
+    attrs = columns.attrs("probability", statistic=statistic, min_coverage=min_coverage)
     return xr.DataArray(
         part_of(table, (..., slice(-1))),
         {
-            **draws.coords(without=["age"] if spans else []),
+            **columns.coords(without=["age"] if spans else []),
             **coords,
-            **_bin_coords(np.concatenate([[-np.inf], edges, [np.inf]]), draws),
+            **_bin_coords(np.concatenate([[-np.inf], edges, [np.inf]]), columns),
         },
         (*dims, "bin"),
         "probability",
@@ -183,29 +183,29 @@ def histogram(
     >>> cube.agedepth.histogram(10).sum("bin").values
     array([[100., 100., 100.]])
     """
-    draws = Draws.of(cube, min_coverage)
-    shape, data = draws.data.shape[1:], draws.data
+    columns = Columns.of(cube, min_coverage)
+    shape, data = columns.data.shape[1:], columns.data
     if isinstance(bins, int | np.integer):
         if not 1 <= bins <= MOST_BINS:
             raise ValueError(
                 f"bins must be from 1 to {MOST_BINS:,}, or a list of edges; it is {bins}."
             )
-        even = partial(_even_edges, axes=draws.shared_axes, count=int(bins))
+        even = partial(_even_edges, axes=columns.shared_axes, count=int(bins))
         edges = gathered(even, (*shape, int(bins) + 1), moments(data))
         closed = gathered(_closed, edges.shape, edges)
         counts = class_counts(again(data, closed), closed)
-        dims, shared = draws.shared(edges)
-        coords = _limit_coords((*dims, "bin"), shared, draws)
+        dims, shared = columns.shared(edges)
+        coords = _limit_coords((*dims, "bin"), shared, columns)
     else:
         given = _edges(bins, least=2)
         edges, counts = da.from_array(given), class_counts(data, _closed(given))
-        coords = _bin_coords(given, draws)
+        coords = _bin_coords(given, columns)
     finish = partial(_inner_counts, density=density, total=len(data), least=min_coverage)
-    attrs = draws.attrs("histogram", density=density, min_coverage=min_coverage)
+    attrs = columns.attrs("histogram", density=density, min_coverage=min_coverage)
     return xr.DataArray(
         gathered(finish, (*shape, edges.shape[-1] - 1), counts, edges),
-        {**draws.coords(), **coords},
-        (*draws.dims, "bin"),
+        {**columns.coords(), **coords},
+        (*columns.dims, "bin"),
         "histogram",
         {**attrs, "long_name": "probability density" if density else "number of iterations"},
     )
@@ -243,18 +243,18 @@ def _edges(bins: ArrayLike, *, least: int) -> Floats:
     return edges
 
 
-def _bin_coords(edges: Floats, draws: Draws) -> dict[str, Variable]:
+def _bin_coords(edges: Floats, columns: Columns) -> dict[str, Variable]:
     def label(low: float, high: float) -> str:
         if np.isinf(low):
             return f"< {high:.12g}"
         return f"≥ {low:.12g}" if np.isinf(high) else f"{low:.12g} to {high:.12g}"
 
     labels = xr.Variable("bin", [label(*ends) for ends in pairwise(edges)], {"long_name": "class"})
-    return {"bin": labels, **_limit_coords(("bin",), edges, draws)}
+    return {"bin": labels, **_limit_coords(("bin",), edges, columns)}
 
 
-def _limit_coords(dims: tuple[Hashable, ...], edges: Any, draws: Draws) -> dict[str, Variable]:
-    attrs = draws.value_attrs()
+def _limit_coords(dims: tuple[Hashable, ...], edges: Any, columns: Columns) -> dict[str, Variable]:
+    attrs = columns.value_attrs()
     name = attrs.get("long_name", "value")
     return {
         "bin_lower": xr.Variable(

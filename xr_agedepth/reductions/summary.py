@@ -7,7 +7,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from xr_agedepth._types import Floats
-from xr_agedepth.reductions.draws import Draws
+from xr_agedepth.reductions.columns import Columns
 from xr_agedepth.reductions.folding import gathered, is_covered, part_of
 from xr_agedepth.reductions.kernels import COUNT, MEAN, SQUARES
 from xr_agedepth.reductions.quantiles import interpolated, order_statistics
@@ -49,35 +49,35 @@ def summary(
     levels = np.array(quantiles, float, ndmin=1)
     if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"quantiles must be from 0 to 1, as 0.975 for 97.5%; they are {levels}.")
-    draws = Draws.of(cube, min_coverage)
-    finish = partial(_statistics, levels=levels, total=len(draws.data), min_coverage=min_coverage)
-    shape = (3 + levels.size, *draws.data.shape[1:])
-    table = gathered(finish, shape, order_statistics(draws.data, levels))
+    columns = Columns.of(cube, min_coverage)
+    finish = partial(_statistics, levels=levels, total=len(columns.data), min_coverage=min_coverage)
+    shape = (3 + levels.size, *columns.data.shape[1:])
+    table = gathered(finish, shape, order_statistics(columns.data, levels))
 
-    attrs = draws.value_attrs()
+    attrs = columns.value_attrs()
     spread = {"long_name": "standard deviation over iterations"}
     spread |= {"units": attrs["units"]} if "units" in attrs else {}
     covered = {"long_name": "share of iterations with a value", "units": "1"}
     return xr.Dataset(
         {
             "mean": (
-                draws.dims,
+                columns.dims,
                 part_of(table, (0, ...)),
                 {"long_name": "mean over iterations", **attrs},
             ),
-            "std": (draws.dims, part_of(table, (1, ...)), spread),
-            "coverage": (draws.dims, part_of(table, (2, ...)), covered),
+            "std": (columns.dims, part_of(table, (1, ...)), spread),
+            "coverage": (columns.dims, part_of(table, (2, ...)), covered),
             "quantiles": (
-                ("quantile", *draws.dims),
+                ("quantile", *columns.dims),
                 part_of(table, slice(3, None)),
                 {"long_name": "quantiles", **attrs},
             ),
         },
         {
-            **draws.coords(),
+            **columns.coords(),
             "quantile": ("quantile", levels, {"long_name": "quantile", "units": "1"}),
         },
-        draws.attrs("summary", min_coverage=min_coverage),
+        columns.attrs("summary", min_coverage=min_coverage),
     )
 
 

@@ -11,8 +11,7 @@ from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._inputs.windows import Window, age_tolerance
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
-from xr_agedepth.analysis import _cubes
-from xr_agedepth.analysis._rows import as_rows
+from xr_agedepth.analysis import results
 from xr_agedepth.analysis.events.search import (
     IN_GAP,
     PLAIN,
@@ -23,6 +22,7 @@ from xr_agedepth.analysis.events.search import (
     in_time_order,
     is_covered,
 )
+from xr_agedepth.analysis.rows import as_rows
 from xr_agedepth.chronology.scales import SCALES, require_scale
 
 
@@ -78,31 +78,31 @@ def onset(
     one_of("started_beyond", started_beyond, ("next", "nan"))
     if not 0 <= sustained < np.inf:
         raise ValueError(f"sustained is a length of time, zero or more, not {sustained!r}.")
-    cube = _cubes.sorted_cube(cube, "onset")
+    cube = results.sorted_cube(cube, "onset")
     forward = SCALES[require_scale(cube["age"], "onset")].forward
-    searched = in_time_order(_cubes.in_window(cube, window))
-    ages = _cubes.grid_of(searched)
+    searched = in_time_order(results.in_window(cube, window))
+    ages = results.grid_of(searched)
     part = _with_sequel(in_time_order(cube), ages, sustained, forward)
     level = _threshold(threshold, cube)
-    age, outcome = _cubes.map_series(
+    age, outcome = results.map_series(
         _find_onsets,
         part,
         level,
         outputs=[{}] * 2,
-        times=forward * _cubes.grid_of(part),
+        times=forward * results.grid_of(part),
         weights=coverage_weights(cube, window, min_covered),
         sign=1.0 if direction == "above" else -1.0,
-        sustained=max(sustained - age_tolerance(_cubes.grid_of(cube)), 0.0),
+        sustained=max(sustained - age_tolerance(results.grid_of(cube)), 0.0),
     )
     age = forward * (age.where(outcome != STARTED_BEYOND) if started_beyond == "nan" else age)
     if "iteration" in level.dims:
         level = level.mean("iteration")
     variables = {
-        "share_started_beyond": _cubes.share(
+        "share_started_beyond": results.share(
             outcome, "that start beyond the threshold", STARTED_BEYOND
         ),
-        "share_in_gap": _cubes.share(outcome, "that cross inside a gap", IN_GAP),
-        "threshold": _cubes.labelled(level, "threshold", _cubes.value_units(cube)),
+        "share_in_gap": results.share(outcome, "that cross inside a gap", IN_GAP),
+        "threshold": results.labelled(level, "threshold", results.value_units(cube)),
     }
     settings = {"direction": direction, "sustained": float(sustained)}
     return event_result("onset", searched, age, outcome, variables, **settings)
@@ -110,7 +110,7 @@ def onset(
 
 def _with_sequel(cube: xr.DataArray, ages: Floats, sustained: float, forward: int) -> xr.DataArray:
     """The searched ``ages``, and enough after them to see whether a late crossing lasts."""
-    times = forward * _cubes.grid_of(cube)
+    times = forward * results.grid_of(cube)
     first, last = np.searchsorted(times, [forward * ages[0], forward * ages[-1] + sustained])
     return cube.isel(age=slice(first, last + 1))
 

@@ -10,8 +10,7 @@ from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._inputs.windows import Window
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
-from xr_agedepth.analysis import _cubes
-from xr_agedepth.analysis._rows import ROUNDING, as_rows
+from xr_agedepth.analysis import results
 from xr_agedepth.analysis.events.search import (
     AT_EDGE,
     PLAIN,
@@ -21,6 +20,7 @@ from xr_agedepth.analysis.events.search import (
     in_time_order,
     is_covered,
 )
+from xr_agedepth.analysis.rows import ROUNDING, as_rows
 
 
 def peak(
@@ -61,10 +61,10 @@ def peak(
     array([20., 30.])
     """
     one_of("kind", kind, ("max", "min"))
-    cube = _cubes.sorted_cube(cube, "peak")
-    part = in_time_order(_cubes.in_window(cube, window))
-    ages = _cubes.grid_of(part)
-    age, value, outcome = _cubes.map_series(
+    cube = results.sorted_cube(cube, "peak")
+    part = in_time_order(results.in_window(cube, window))
+    ages = results.grid_of(part)
+    age, value, outcome = results.map_series(
         _find_peaks,
         part,
         outputs=[{}] * 3,
@@ -74,8 +74,8 @@ def peak(
     )
     name = "highest" if kind == "max" else "lowest"
     variables = {
-        "value": _cubes.labelled(value, f"{name} value", _cubes.value_units(part)),
-        "share_at_edge": _cubes.share(outcome, "whose peak touches a gap or an end", AT_EDGE),
+        "value": results.labelled(value, f"{name} value", results.value_units(part)),
+        "share_at_edge": results.share(outcome, "whose peak touches a gap or an end", AT_EDGE),
     }
     return event_result("peak", part, age, outcome, variables, extreme=kind)
 

@@ -9,7 +9,7 @@ from xr_agedepth._inputs.choices import check_share
 from xr_agedepth._inputs.windows import Window, read_window
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
-from xr_agedepth.analysis import _cubes
+from xr_agedepth.analysis import results
 from xr_agedepth.chronology.grids import time_shares
 from xr_agedepth.chronology.scales import SCALES, scale_of
 
@@ -27,7 +27,7 @@ def in_time_order(cube: xr.DataArray) -> xr.DataArray:
 def coverage_weights(cube: xr.DataArray, window: Window, min_covered: float) -> Floats:
     """Weights of the window's ages that add up to 1 or more wherever enough of it is covered."""
     check_share("min_covered", min_covered)
-    shares = time_shares(_cubes.grid_of(in_time_order(cube)), read_window(window))
+    shares = time_shares(results.grid_of(in_time_order(cube)), read_window(window))
     if window is None or min_covered == 0:
         return np.ones(shares.size)
     return shares / min_covered * (1 + 1e-9)
@@ -41,15 +41,15 @@ def event_result(
     variables: dict[str, xr.DataArray],
     **settings: Any,
 ) -> xr.Dataset:
-    ages = _cubes.grid_of(searched)
+    ages = results.grid_of(searched)
     variables = {
         "age": age.assign_attrs(searched["age"].attrs),
         **variables,
-        "share": _cubes.share(age, "with an event"),
-        "share_uncovered": _cubes.share(outcome, "that cover too little", UNCOVERED),
+        "share": results.share(age, "with an event"),
+        "share_uncovered": results.share(outcome, "that cover too little", UNCOVERED),
     }
     window = np.array([ages.min(), ages.max()])
-    return _cubes.result(kind, searched, variables, window=window, **settings)
+    return results.result(kind, searched, variables, window=window, **settings)
 
 
 @kernel

@@ -8,14 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from xr_agedepth._inputs.choices import as_seed
+from xr_agedepth._mcmc.slice_sampling import check_sampling
 from xr_agedepth._types import Bools
 from xr_agedepth.chronology.scales import scale_of
-from xr_agedepth.inference.calibration.ensemble import arrange, in_order, load, time_order
 from xr_agedepth.inference.calibration.labelling import Labeller
+from xr_agedepth.inference.calibration.loading import arrange, in_order, load, time_order
 from xr_agedepth.inference.calibration.methods import Settings, run
 from xr_agedepth.inference.calibration.target import MIN_SHARED, Pairs, pair, read_target, split
 from xr_agedepth.inference.fit import build_fit
-from xr_agedepth.inference.sampling import check_sampling
 
 
 def calibrate(

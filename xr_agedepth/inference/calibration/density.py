@@ -9,7 +9,6 @@ import numpy as np
 
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.inference.calibration.ensemble import draw_curves
 from xr_agedepth.inference.calibration.likelihood import (
     LOG_TWO_PI,
     Refined,
@@ -17,6 +16,7 @@ from xr_agedepth.inference.calibration.likelihood import (
     joined,
     residual_variance,
 )
+from xr_agedepth.inference.calibration.loading import draw_curves
 from xr_agedepth.inference.calibration.relations import Line, Relation
 
 MAX_JOINT_KERNELS = 256

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.labels import labels
 from xr_agedepth._types import Bools, Floats, Ints
-from xr_agedepth.inference.calibration.ensemble import Ensemble, in_order
+from xr_agedepth.inference.calibration.loading import Ensemble, in_order
 from xr_agedepth.inference.calibration.methods import Draws
 from xr_agedepth.inference.calibration.scores import skill
 from xr_agedepth.inference.calibration.target import Pairs
 from xr_agedepth.inference.fit import draws_group
-from xr_agedepth.inference.labels import labels
 
 
 class Labeller:

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xr_agedepth._lazy.memory import require_memory
+from xr_agedepth._mcmc.independence import sample
+from xr_agedepth._mcmc.slice_sampling import generators
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.calibration import covariance, density, least_squares
-from xr_agedepth.inference.calibration.ensemble import draw_curves
 from xr_agedepth.inference.calibration.likelihood import Likelihood, Refined
+from xr_agedepth.inference.calibration.loading import draw_curves
 from xr_agedepth.inference.calibration.relations import Curve, Line, Parameters, Relation
 from xr_agedepth.inference.calibration.residuals import add_residuals
 from xr_agedepth.inference.calibration.target import Pairs
-from xr_agedepth.inference.independence import sample
-from xr_agedepth.inference.sampling import generators
 
 METHODS = ("covariance", "kde", "ols", "per_iteration")
 MAX_DENSE_AGES = 1000

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from xr_agedepth._mcmc.priors import Prior, check_priors
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.priors import Prior, check_priors
 
 _RESERVED = ("sigma", "rho", "proxy", "chain", "draw", "age")
 # Widths of the default priors, on standardised data.

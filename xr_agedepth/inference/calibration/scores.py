@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.labels import labels
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.labels import labels
 
 
 def skill(

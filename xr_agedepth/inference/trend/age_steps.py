@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_agedepth._jit import inline_kernel, kernel, leaf_kernel
+from xr_agedepth._mcmc.priors import log_prior
+from xr_agedepth._mcmc.slice_sampling import SLICE_STATE, slice_begin, slice_next
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.priors import log_prior
-from xr_agedepth.inference.sampling import SLICE_STATE, slice_begin, slice_next
 from xr_agedepth.inference.trend.algebra import assign, log_normal
 from xr_agedepth.inference.trend.curves import evaluate, misfit
 from xr_agedepth.inference.trend.state import (

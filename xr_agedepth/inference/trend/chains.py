@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from xr_agedepth._jit import kernel
+from xr_agedepth._mcmc.slice_sampling import generators
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.sampling import generators
 from xr_agedepth.inference.trend import state
 from xr_agedepth.inference.trend.age_steps import (
     residuals,

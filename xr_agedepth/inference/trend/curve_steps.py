@@ -7,8 +7,8 @@ Only that lets a chain leave a curve which the ages have bent to fit.
 import numpy as np
 
 from xr_agedepth._jit import inline_kernel, kernel, leaf_kernel
+from xr_agedepth._mcmc.priors import log_prior
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.priors import log_prior
 from xr_agedepth.inference.trend.age_steps import age_priors, true_ages
 from xr_agedepth.inference.trend.algebra import assign, combine, regress, solve_upper
 from xr_agedepth.inference.trend.curves import basis

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from xr_agedepth._jit import inline_kernel, kernel
+from xr_agedepth._mcmc.priors import log_prior
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.priors import log_prior
 from xr_agedepth.inference.trend.age_steps import residuals
 from xr_agedepth.inference.trend.curves import evaluate
 from xr_agedepth.inference.trend.state import RESIDUAL, TABULATED, TRUE_AGE, Chain, Problem

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xr_agedepth._mcmc.priors import Prior, as_prior, check_priors, tabulate
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import SCALES
-from xr_agedepth.inference.priors import Prior, as_prior, check_priors, tabulate
 from xr_agedepth.inference.trend import state
 from xr_agedepth.inference.trend.observations import Observations
 from xr_agedepth.inference.trend.state import Problem

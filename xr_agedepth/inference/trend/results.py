@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.labels import labels
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology.scales import SCALES, age_attrs
 from xr_agedepth.inference.fit import draws_group
-from xr_agedepth.inference.labels import labels
 from xr_agedepth.inference.trend.observations import Observations
 from xr_agedepth.inference.trend.problem import Frame, Model
 from xr_agedepth.inference.trend.state import Draws, Problem

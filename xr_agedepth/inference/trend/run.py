@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from xr_agedepth._inputs.series import read_ages
 from xr_agedepth._lazy.memory import require_memory
+from xr_agedepth._mcmc.slice_sampling import check_sampling
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.fit import MAX_RHAT, MIN_ESS, build_fit, diagnose
-from xr_agedepth.inference.sampling import check_sampling
 from xr_agedepth.inference.trend.chains import Sampler
 from xr_agedepth.inference.trend.observations import Observations, complete_rows
 from xr_agedepth.inference.trend.problem import Model, build_problem, frame_of, user_priors

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import locket
 
-from xr_agedepth.io._versions import close_handles, zarr_marker
 from xr_agedepth.io.saving.ownership import foreign_content
+from xr_agedepth.io.versions import close_handles, zarr_marker
 
 _SUFFIX = ".saving"
 

@@ -64,7 +64,7 @@ def save(obj: Saveable, path: str | os.PathLike[str], *, overwrite: bool = False
         progress_bar(f"Saving {target.name}"),
     ):
         if kind == "csv":
-            from xr_agedepth.io.tidy import write_csv
+            from xr_agedepth.io.saving.csv_tables import write_csv
 
             write_csv(obj, new)
         elif kind == "zarr":

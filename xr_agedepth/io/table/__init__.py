@@ -1,1 +1,1 @@
-"""The one reader of tables, in text, workbooks, NOAA and PANGAEA downloads, LiPD and R files."""
+"""The one reader of tables: from text or cells to columns of numbers, with their labels."""

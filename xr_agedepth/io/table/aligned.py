@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .layout import has_row_names, is_number, no_numbers
+from xr_agedepth.io.table.layout import has_row_names, is_number, no_numbers
 
 # A quoted text, or a word together with any bracketed unit that follows it.
 _CELL = re.compile(r'"([^"]*)"|((?:[<>] )?[^\s(\[]\S*(?: (?:\([^()]*\)|\[[^\[\]]*\]))*|\S+)')

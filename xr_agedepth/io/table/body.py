@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from xr_agedepth._types import Floats
-
-from .model import Table, empty_table, fill_from_frame
-from .numbers import COMMON_MISSING, readings
-from .rows import fill_from_rows, fit_row
+from xr_agedepth.io.table.model import Table, empty_table, fill_from_frame
+from xr_agedepth.io.table.numbers import COMMON_MISSING, readings
+from xr_agedepth.io.table.rows import fill_from_rows, fit_row
 
 _TAIL_BYTES = 2**17
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .headers import tidy
+from xr_agedepth.io.table.headers import tidy
 
 # A line that does nothing but list codes, which can then be anything: "Missing values: -1, x".
 _LIST = re.compile(

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import aligned
-from .body import Body, read_body, read_regular, split_rows
-from .dialect import find_delimiter, first_decimal_mark
-from .headers import tidy
-from .layout import (
+from xr_agedepth.io.table import aligned
+from xr_agedepth.io.table.body import Body, read_body, read_regular, split_rows
+from xr_agedepth.io.table.dialect import find_delimiter, first_decimal_mark
+from xr_agedepth.io.table.headers import tidy
+from xr_agedepth.io.table.layout import (
     HEAD_ROWS,
     Layout,
     Row,
@@ -18,8 +18,8 @@ from .layout import (
     no_numbers,
     without_notes,
 )
-from .model import Table, empty_table
-from .rows import fill_from_rows
+from xr_agedepth.io.table.model import Table, empty_table
+from xr_agedepth.io.table.rows import fill_from_rows
 
 _HEAD_CHARACTERS = 2**15
 # One line alone may be a header that starts with a name such as "% clay".

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from .layout import Row
-from .numbers import readings
+from xr_agedepth.io.table.layout import Row
+from xr_agedepth.io.table.numbers import readings
 
 _SAMPLE_LINES = 12
 _SAMPLE_WIDTH = 240

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from .headers import split_header, words
+from xr_agedepth.io.table.headers import split_header, words
 
 # Words that say which of several columns this is, and not what it holds.
 _QUALIFIERS = {"top", "bottom", "bot", "base", "from", "to", "upper", "lower", "start", "end"}

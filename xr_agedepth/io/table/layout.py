@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .codes import declared_missing
-from .header_rows import joined
-from .headers import Label, is_units_row, split_header, split_quantity, tidy, unbracketed
-from .model import Table
-from .numbers import censoring, is_missing, readings
+from xr_agedepth.io.table.codes import declared_missing
+from xr_agedepth.io.table.header_rows import joined
+from xr_agedepth.io.table.headers import (
+    Label,
+    is_units_row,
+    split_header,
+    split_quantity,
+    tidy,
+    unbracketed,
+)
+from xr_agedepth.io.table.model import Table
+from xr_agedepth.io.table.numbers import censoring, is_missing, readings
 
 Row = Sequence[Any]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from .headers import split_quantity
-from .model import Table
-from .numbers import censoring, to_number
+from xr_agedepth.io.table.headers import split_quantity
+from xr_agedepth.io.table.model import Table
+from xr_agedepth.io.table.numbers import censoring, to_number
 
 Missing = float | str | Iterable[float | str] | None
 Treatment = str | Mapping[str, str] | None

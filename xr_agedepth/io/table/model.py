@@ -10,9 +10,8 @@ import pandas as pd
 
 from xr_agedepth._types import Bools, Floats, Ints
 from xr_agedepth.io.files import listing
-
-from .headers import Label, distinct_names, split_header, tidy
-from .numbers import is_marked_number, parse_columns, to_number
+from xr_agedepth.io.table.headers import Label, distinct_names, split_header, tidy
+from xr_agedepth.io.table.numbers import is_marked_number, parse_columns, to_number
 
 
 @dataclasses.dataclass

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from .layout import Row, is_number
-from .model import Table
-from .numbers import is_missing
+from xr_agedepth.io.table.layout import Row, is_number
+from xr_agedepth.io.table.model import Table
+from xr_agedepth.io.table.numbers import is_missing
 
 
 def fill_from_rows(

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from .headers import tidy
-from .layout import Row, is_number, is_word
-from .model import Table
-from .numbers import to_number
+from xr_agedepth.io.table.headers import tidy
+from xr_agedepth.io.table.layout import Row, is_number, is_word
+from xr_agedepth.io.table.model import Table
+from xr_agedepth.io.table.numbers import to_number
 
 
 class _Block(NamedTuple):

@@ -1,0 +1,1 @@
+"""What every sampler shares: chains, seeds, priors, diagnostics and progress."""

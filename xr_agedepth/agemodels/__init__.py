@@ -1,0 +1,1 @@
+"""What makes an ensemble from raw dates."""

@@ -1,0 +1,1 @@
+"""Correlation between records, and its significance."""

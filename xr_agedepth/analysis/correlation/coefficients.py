@@ -1,0 +1,221 @@
+"""Correlation within each iteration."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from xr_agedepth._inputs.choices import as_seed, one_of, refuse_unused
+from xr_agedepth._inputs.numbers import as_grid
+from xr_agedepth._inputs.windows import Window
+from xr_agedepth._lazy.chunks import by_iteration
+from xr_agedepth._lazy.mapping import apply
+from xr_agedepth._types import Floats
+from xr_agedepth.analysis import results
+from xr_agedepth.analysis.correlation import pairing, significance
+from xr_agedepth.analysis.correlation.pairing import Reading
+from xr_agedepth.analysis.rows import as_rows, batches
+from xr_agedepth.chronology.scales import SCALES, require_scale
+
+_SURROGATES = 1000
+_FIELDS = {
+    "r": "correlation coefficient",
+    "p": "two-sided p-value",
+    "n": "number of pairs",
+    "n_effective": "effective number of independent pairs",
+}
+
+
+def correlate(
+    cube: xr.DataArray,
+    other: "xr.DataArray | xr.Dataset | pd.Series[Any] | str | ArrayLike",
+    *,
+    method: Literal["pearson", "spearman"] = "pearson",
+    lags: ArrayLike | None = None,
+    window: Window = None,
+    test: Literal["effective", "surrogates", "independent"] = "effective",
+    surrogates: int = _SURROGATES,
+    fdr: bool = False,
+    paired: bool | None = None,
+    min_pairs: int = 10,
+    seed: int | None = 0,
+) -> xr.Dataset:
+    """Correlate each iteration with another record.
+
+    Parameters
+    ----------
+    cube : DataArray
+        With ``iteration`` and ``age``. Other dimensions are kept.
+    other : DataArray, Series, str or Dataset
+        A fixed series on age, another cube, the name of one of this cube's proxies, or a core.
+        Its ages are converted if it states another scale. Where the two grids differ, the finer
+        is read at the ages of the coarser, by linear interpolation. Several proxies in ``other``
+        give a dimension ``other_proxy``.
+    method : {"pearson", "spearman"}
+    lags : float or array, optional
+        In the units of the ages. At a positive lag ``other`` is read that much **later in
+        time**, on every scale: the cube leads.
+    window : (float, float), optional
+        The part of the cube to use.
+    test : {"effective", "surrogates", "independent"}
+        How ``p`` is found: by a t-test on the effective number of pairs, from both whole
+        autocorrelation functions; among ``surrogates`` phase-randomised series; or by the
+        textbook test, which holds only without autocorrelation.
+    surrogates : int
+    fdr : bool
+        Add ``q``: ``p`` adjusted for false discoveries (Benjamini-Hochberg) across all the
+        proxies, lags and sites of an iteration.
+    paired : bool, optional
+        Ensembles of one size are matched iteration by iteration, which one core needs and
+        which two cores allow; so is a thinned ensemble, by its labels. Otherwise, or if False,
+        each iteration of the larger meets a random one of the smaller. The first iterations of
+        a core look like a smaller ensemble, and need True.
+    min_pairs : int
+        Fewer pairs than this give NaN.
+    seed : int
+        For surrogates and random pairing.
+
+    Returns
+    -------
+    Dataset
+        Lazy. ``r``, ``p``, the number of pairs ``n`` and, for the default test, ``n_effective``,
+        by iteration (and ``lag``). Ages where either record is NaN are left out. ``r`` is NaN
+        for too few pairs or a constant record; ``share`` is the share of iterations with one.
+
+    Examples
+    --------
+    >>> import numpy as np, xr_agedepth as xa
+    >>> cube = xa.tutorial.core(iterations=50).agedepth.resample(np.arange(100, 1900, 10))
+    >>> cube.sel(proxy="Pb").agedepth.correlate(cube.sel(proxy="clay"), lags=[-20, 0, 20]).r.shape
+    (50, 3)
+    """
+    one_of("method", method, ("pearson", "spearman"))
+    one_of("test", test, ("effective", "surrogates", "independent"))
+    if min_pairs < 3 or not 1 <= surrogates <= 1_000_000:
+        raise ValueError("min_pairs must be at least 3, and surrogates from 1 to a million.")
+    changed = test != "surrogates" and surrogates != _SURROGATES
+    refuse_unused("it is for test='surrogates'", surrogates=changed)
+    seed = as_seed(seed)
+    ours = results.in_window(results.sorted_cube(cube, "correlate"), window)
+    theirs = pairing.other_record(other, cube)
+    lag = _lag_coordinate(lags, cube)
+    readings = _readings(ours, theirs, lag, min_pairs)
+    ours, theirs, matched = pairing.pair_iterations(ours, theirs, paired, seed)
+    settings = {"ranked": method == "spearman", "test": test, "surrogates": int(surrogates)}
+    fields = _apply(
+        ours, theirs, lag, readings=readings, min_pairs=min_pairs, seed=seed, **settings
+    )
+    variables = {
+        name: results.labelled(field, long_name, "1")
+        for field, (name, long_name) in zip(fields, _FIELDS.items(), strict=True)
+        if name != "n_effective" or test == "effective"
+    }
+    if fdr:
+        variables["q"] = _adjusted(variables["p"])
+    variables["share"] = results.share(variables["r"], "with a correlation")
+    attrs = {"method": method, "test": test, "pairing": matched, "other": theirs.name, "seed": seed}
+    found = results.result("correlation", cube, variables, **attrs)
+    return found if lags is None else found.assign_coords(lag=lag.variable)
+
+
+def _lag_coordinate(lags: ArrayLike | None, cube: xr.DataArray) -> xr.DataArray:
+    values = np.zeros(()) if lags is None else as_grid(lags, "lags").reshape(np.shape(lags))
+    attrs = {"long_name": "time by which the other record follows"}
+    if values.any():
+        attrs["units"] = SCALES[require_scale(cube["age"], "A lag")].units
+    return xr.DataArray(values, dims=("lag",) * values.ndim, attrs=attrs)
+
+
+def _readings(
+    ours: xr.DataArray, theirs: xr.DataArray, lag: xr.DataArray, min_pairs: int
+) -> list[tuple[Reading, Reading]]:
+    """How to read the two records at each lag."""
+    shifts = np.atleast_1d(lag.values)
+    if shifts.any():
+        shifts = shifts * SCALES[require_scale(ours["age"], "A lag")].forward
+    a, b = results.grid_of(ours), results.grid_of(theirs)
+    readings = [pairing.pair_ages(a, b, shift) for shift in shifts]
+    most = max(reading.below.size for reading, _ in readings)
+    if most < min_pairs:
+        raise ValueError(
+            f"The records overlap at {most} ages, fewer than min_pairs={min_pairs}: the cube runs "
+            f"from {a[0]:g} to {a[-1]:g} and the other from {b[0]:g} to {b[-1]:g}. Check that "
+            f"they are on the same time scale, or state both scales."
+        )
+    return readings
+
+
+def _apply(
+    ours: xr.DataArray, theirs: xr.DataArray, lag: xr.DataArray, **settings: Any
+) -> list[xr.DataArray]:
+    """The lazy fields."""
+    inputs = [by_iteration(x) if "iteration" in x.dims else x for x in (ours, theirs)]
+    outputs = [lag.sizes] * len(_FIELDS)
+    return apply(_correlate_blocks, inputs, [["age"]] * 2, outputs, counts=[2], **settings)
+
+
+def _adjusted(p: xr.DataArray) -> xr.DataArray:
+    family = {dim: size for dim, size in p.sizes.items() if dim != "iteration"}
+    (q,) = apply(significance.false_discovery, [p], [list(family)], [family], axes=len(family))
+    return results.labelled(q, "p-value adjusted for false discoveries", "1")
+
+
+def _correlate_blocks(
+    x: NDArray[Any],
+    y: NDArray[Any],
+    *,
+    readings: list[tuple[Reading, Reading]],
+    min_pairs: int,
+    **settings: Any,
+) -> tuple[Floats, ...]:
+    shape = np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
+    sides = [as_rows(block) for block in (x, y)]
+    # Rows are picked by number, so that neither record is copied to the shape of the two.
+    picks = [
+        np.broadcast_to(np.arange(len(rows)).reshape(block.shape[:-1]), shape).ravel()
+        for rows, block in zip(sides, (x, y), strict=True)
+    ]
+    out = np.full((len(readings), len(_FIELDS), picks[0].size), np.nan)
+    for table, pair in zip(out, readings, strict=True):
+        _correlate_rows(sides, picks, pair, table, **settings)
+        table[:, table[2] < min_pairs] *= [[np.nan], [np.nan], [1], [np.nan]]
+    return tuple(out.transpose(1, 2, 0))
+
+
+def _correlate_rows(
+    sides: list[Floats],
+    picks: list[NDArray[Any]],
+    pair: tuple[Reading, Reading],
+    table: Floats,
+    *,
+    ranked: bool,
+    test: str,
+    surrogates: int,
+    seed: int,
+) -> None:
+    """Fill the fields of ``table`` for one lag."""
+    r, p, n, size = table
+    length = pair[0].below.size
+    amplitudes = np.empty((r.size, (length + 1) // 2 if test == "surrogates" else 0), np.float32)
+    for rows in batches(r.size, length):
+        x = pair[0].of(_picked(sides[0], picks[0][rows]))
+        y = pair[1].of(sides[1] if len(sides[1]) == 1 else _picked(sides[1], picks[1][rows]))
+        x, y, counts = significance.unit_pairs(x, y, ranked=ranked)
+        r[rows], n[rows] = np.clip(np.vecdot(x, y), -1, 1), counts
+        if length > 2 and test == "effective":
+            size[rows] = significance.effective_size(x, y, counts)
+        elif length > 2 and test == "surrogates":
+            amplitudes[rows] = significance.cross_amplitudes(x, y, counts)
+    if length > 2 and test == "surrogates":
+        p[:] = significance.surrogate_test(r, amplitudes, surrogates, seed)
+    else:
+        p[:] = significance.t_test(r, size if test == "effective" else n)
+
+
+def _picked(rows: Floats, numbers: NDArray[Any]) -> Floats:
+    """``rows[numbers]``, without a copy if they follow one another."""
+    if (np.diff(numbers) == 1).all():
+        return rows[numbers[0] : numbers[-1] + 1]
+    return rows.take(numbers, axis=0)

@@ -1,0 +1,1 @@
+"""Power spectra, and the red noise that they are judged against."""

@@ -1,0 +1,158 @@
+"""The spectra of a core's own uneven samples."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from xr_agedepth._inputs.numbers import as_grid
+from xr_agedepth._inputs.windows import Window, read_window
+from xr_agedepth._lazy.chunks import LARGE_BLOCK, read_now, split
+from xr_agedepth._lazy.mapping import apply, rechunked
+from xr_agedepth._types import Floats, Ints
+from xr_agedepth.analysis.spectra import red_noise
+from xr_agedepth.analysis.spectra.lomb_scargle import MIN_SAMPLES, periodogram
+from xr_agedepth.chronology.ensemble import HEAD
+from xr_agedepth.chronology.inversion import age_at
+from xr_agedepth.chronology.proxies import records
+
+# The red noise is simulated on the ages of this many iterations.
+_NULL_ITERATIONS = 8
+_MOST_FREQUENCIES = 1_000_000
+
+
+class Spectra(NamedTuple):
+    """What either method finds."""
+
+    frequency: Floats
+    power: xr.DataArray
+    n: xr.DataArray
+    background: xr.DataArray
+    level: xr.DataArray
+
+
+class _Sampling(NamedTuple):
+    """The samples of some proxies, as columns of a block of ages."""
+
+    columns: list[Ints]
+    values: list[Floats]
+    window: tuple[float, float]
+    years: float
+
+    def series(self, ages: NDArray[Any]) -> Iterator[tuple[Floats, Floats]]:
+        """Each proxy's times in years, NaN outside the window, and its values."""
+        inside = (ages >= self.window[0]) & (ages <= self.window[1])
+        times = np.where(inside, ages * self.years, np.nan)
+        for columns, values in zip(self.columns, self.values, strict=True):
+            dated = np.asarray(inside.any(axis=0))[columns]
+            yield times.take(columns[dated], axis=1), values[dated]
+
+
+def core_spectrum(
+    core: xr.Dataset,
+    *,
+    linear: bool,
+    confidence: float,
+    years: float,
+    window: Window,
+    proxies: str | list[str] | None,
+    frequencies: ArrayLike | None,
+    oversample: int,
+    seed: int,
+) -> Spectra:
+    """Lomb-Scargle spectra. One unit of age is ``years`` forward in time."""
+    chosen = records(core, proxies, errors=False)
+    depths = np.unique(np.concatenate([record.depth for record in chosen]))
+    _require_samples(depths.size)
+    sampling = _Sampling(
+        [np.searchsorted(depths, record.depth) for record in chosen],
+        [record.value for record in chosen],
+        read_window(window)[:2],
+        years,
+    )
+    ages = age_at(core, depths)
+    if frequencies is None:
+        grid, limits = _default_frequencies(sampling, read_now(ages[:HEAD]), oversample)
+    else:
+        grid, limits = as_grid(frequencies, "frequencies"), [np.inf] * len(chosen)
+        if (grid <= 0).any():
+            raise ValueError("frequencies must be above zero, in cycles per year.")
+    job: dict[str, Any] = {"sampling": sampling, "grid": grid, "limits": limits, "linear": linear}
+    sizes = {"proxy": len(chosen), "frequency": grid.size}
+    rows = max(LARGE_BLOCK // max(grid.size * len(chosen), depths.size), 1)
+    names = {
+        "proxy": ("proxy", [record.name for record in chosen], {"long_name": "proxy"}),
+        "proxy_units": ("proxy", [r.units for r in chosen], {"long_name": "units of the proxy"}),
+    }
+    bands = rechunked(ages, {"iteration": split(len(ages), rows), "depth": -1})
+    outputs = [sizes, {"proxy": len(chosen)}]
+    found = apply(_periodograms, [bands], [["depth"]], outputs, counts=[1], **job)
+    few = ages[:: -(-len(ages) // _NULL_ITERATIONS)]
+    job |= {"seed": seed, "confidence": confidence}
+    found += apply(_red_noise, [few], [few.dims], [sizes, sizes], **job)
+    return Spectra(grid, *(array.assign_coords(names) for array in found))
+
+
+def _require_samples(count: int) -> None:
+    if count < MIN_SAMPLES:
+        raise ValueError(
+            f"A spectrum needs at least {MIN_SAMPLES} samples of different ages, within the age "
+            f"model and any window, and there are {count}. A window is on the core's time scale."
+        )
+
+
+def _default_frequencies(
+    sampling: _Sampling, head: Floats, oversample: int
+) -> tuple[Floats, list[float]]:
+    """Frequencies that suit the first iterations, and each proxy's mean Nyquist frequency."""
+    if oversample not in range(1, 65):
+        raise ValueError(f"oversample must be a whole number from 1 to 64, not {oversample!r}.")
+    spans, counts = np.zeros((2, len(sampling.values)))
+    for k, (times, _) in enumerate(sampling.series(head)):
+        if (dated := times[np.isfinite(times).any(axis=1)]).size:
+            spans[k] = np.median(np.nanmax(dated, axis=1) - np.nanmin(dated, axis=1))
+            counts[k] = np.median(np.isfinite(dated).sum(axis=1)) if spans[k] else 1
+    _require_samples(int(counts.max()))
+    usable = counts >= MIN_SAMPLES
+    limits = np.where(usable, (counts - 1) / 2 / np.where(usable, spans, 1), 0) * (1 + 1e-9)
+    step = 1 / (oversample * spans[usable].max())
+    if (last := int(limits.max() / step)) > _MOST_FREQUENCIES:
+        raise ValueError(
+            f"These samples would need {last} frequencies. Take one proxy at a time, or give "
+            f"frequencies=."
+        )
+    return step * np.arange(oversample, last + 1), limits.tolist()
+
+
+def _periodograms(
+    ages: NDArray[Any], *, sampling: _Sampling, grid: Floats, limits: list[float], linear: bool
+) -> tuple[Floats, Floats]:
+    power, n = (
+        np.full((len(ages), len(limits), grid.size), np.nan),
+        np.zeros((len(ages), len(limits))),
+    )
+    for k, (times, values) in enumerate(sampling.series(ages)):
+        if values.size and (kept := np.count_nonzero(grid <= limits[k])):
+            power[:, k, :kept] = periodogram(times, values, grid[:kept], linear=linear)
+            n[:, k] = np.isfinite(times).sum(axis=1) * np.isfinite(power[:, k, 0])
+    return power, n
+
+
+def _red_noise(
+    ages: NDArray[Any],
+    *,
+    sampling: _Sampling,
+    grid: Floats,
+    limits: list[float],
+    confidence: float,
+    **settings: Any,
+) -> tuple[Floats, Floats]:
+    power = np.full((len(limits), grid.size), np.nan)
+    for k, (times, values) in enumerate(sampling.series(ages)):
+        if values.size and (kept := np.count_nonzero(grid <= limits[k])):
+            power[k, :kept] = red_noise.simulated_background(
+                times, values=values, frequencies=grid[:kept], **settings
+            )
+    return power, power * red_noise.level_factor(1.0, confidence)

@@ -1,0 +1,1 @@
+"""Many records: stacking them, their composite and their principal components."""

@@ -1,0 +1,223 @@
+"""Putting many cores on one age grid."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, DTypeLike
+
+from xr_agedepth._history import provenance
+from xr_agedepth._inputs.choices import as_seed, whole_number
+from xr_agedepth._inputs.series import read_ages, stated_scale
+from xr_agedepth._lazy.joining import drawn, stacked
+from xr_agedepth._lazy.planned import PlannedArray
+from xr_agedepth._types import Floats
+from xr_agedepth.chronology import gaps, scales
+from xr_agedepth.chronology.core import ages_of, iteration_numbers
+from xr_agedepth.chronology.grids import round_grid
+from xr_agedepth.chronology.proxies import Record, proxy_names, records
+from xr_agedepth.chronology.resampling import (
+    MOST_DEFAULT_AGES,
+    Method,
+    default_grid,
+    resample_records,
+)
+
+Choice = str | Mapping[Any, str] | Sequence[str] | None
+
+
+def stack_sites(
+    cores: Mapping[Any, xr.Dataset],
+    age: ArrayLike | None = None,
+    *,
+    proxies: Choice = None,
+    scale: str | None = None,
+    iterations: int | None = None,
+    method: Method = "linear",
+    max_gap: float | None = None,
+    noise: bool = True,
+    seed: int | None = 0,
+    dtype: DTypeLike = float,
+) -> xr.DataArray:
+    """Resample many cores on one grid, stacked along ``site``.
+
+    The cores may differ in depths, time scale and number of iterations. They are independent:
+    each one's iterations are put in a random order, which depends on the seed and its name
+    alone. A smaller ensemble is used in full before any of its iterations is used again.
+
+    Parameters
+    ----------
+    cores : mapping
+        From each site's name to its core.
+    age : array-like, optional
+        The grid. By default, round ages that span all the cores, as far apart as the median
+        core's samples; the first iterations of each are then read at once.
+    proxies : str, mapping or list of str, optional
+        One name, or a mapping from each site to its own, gives one record for each site. So
+        does the default if every core has one proxy. Otherwise ``proxy`` is a dimension, and a
+        proxy that a site lacks is NaN there.
+    scale : {"BP", "ka", "Ma", "b2k", "CE"}, optional
+        The scale of the grid. It is needed if the cores' scales differ.
+    iterations : int, optional
+        By default, as many as the largest ensemble has.
+    method, max_gap, noise, seed, dtype
+        As in `resample`. ``max_gap`` is in each core's own unit of depth.
+
+    Returns
+    -------
+    DataArray
+        A lazy cube ``(iteration, age, site)`` or ``(iteration, age, proxy, site)``. A core is NaN
+        where it does not reach, even if that is everywhere.
+
+    Examples
+    --------
+    >>> import xr_agedepth as xa
+    >>> lake = xa.tutorial.core(iterations=30, seed=1)
+    >>> bog = xa.tutorial.core(iterations=50, seed=2).agedepth.to_scale("CE")
+    >>> cores, chosen = {"lake": lake, "bog": bog}, {"lake": "clay", "bog": "Pb"}
+    >>> xa.stack_sites(cores, range(0, 3000, 10), proxies=chosen, scale="BP").shape
+    (50, 300, 2)
+    """
+    if not isinstance(cores, Mapping) or not cores:
+        raise ValueError("stack_sites needs a mapping from the names of sites to their cores.")
+    own_scales, counts = _survey(cores)
+    scale = _common_scale(own_scales, scales.named_scale(scale) if scale else stated_scale(age))
+    count = max(counts) if iterations is None else whole_number("iterations", iterations, 1)
+    seed = as_seed(seed)
+    shared = _shared_names(cores, proxies)
+    chosen = {}
+    for name, core in cores.items():
+        with _at_site(name):
+            chosen[name] = _records_at(name, core, proxies, shared, noise)
+    if age is None:
+        grid = _spanning_grid(cores, chosen, own_scales, scale)
+    else:
+        grid = read_ages(age, scale)
+
+    options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
+    plans, blanked, beyond = [], {}, dict[str, str]()
+    for name, core in cores.items():
+        ages = _rescaled(grid, scale, own_scales[name])
+        mixed = drawn(core, name, count, seed)
+        cube = resample_records(
+            mixed, chosen[name], ages, dtype=dtype, must_overlap=False, **options
+        )
+        plans.append(cube.data.plan)
+        if found := gaps.blanked(core, chosen[name], max_gap):
+            blanked[str(name)] = found
+        beyond |= {f"{p} at {name}": n for p, n in gaps.beyond_model(core, chosen[name]).items()}
+    coords = {
+        "iteration": iteration_numbers(count),
+        "age": xr.Variable("age", grid, scales.age_attrs(scale)),
+        **({"proxy": xr.Variable("proxy", shared, {"long_name": "proxy"})} if shared else {}),
+        "site": xr.Variable("site", list(cores), {"long_name": "site"}),
+    }
+    shape = tuple(coord.size for coord in coords.values())
+    data = PlannedArray.of(partial(stacked, plans, np.dtype(dtype)), shape)
+    attrs = provenance({}, "stack_sites", sites=len(cores), iterations=count, **options)
+    attrs.update(gaps.report(blanked, beyond))
+    labels = _labels(list(chosen.values()), bool(shared))
+    return xr.DataArray(data, coords | labels, tuple(coords), "proxies", attrs)
+
+
+@contextmanager
+def _at_site(name: Hashable) -> Iterator[None]:
+    """Among hundreds of cores, an error must say which one it is about."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise type(error)(f"Site {name!r}: {error.args[0]}") from error
+
+
+def _survey(cores: Mapping[Any, xr.Dataset]) -> tuple[dict[Any, str | None], list[int]]:
+    """Each core's scale and number of iterations."""
+    found, counts = {}, []
+    for name, core in cores.items():
+        with _at_site(name):
+            ages = ages_of(core)
+        found[name] = scales.scale_of(ages)
+        counts.append(len(ages))
+    return found, counts
+
+
+def _common_scale(own: Mapping[Any, str | None], asked: str | None) -> str | None:
+    known = sorted({scale for scale in own.values() if scale})
+    unknown = [name for name, scale in own.items() if scale is None]
+    if unknown and (known or asked):
+        raise ValueError(
+            f"The cores of {unknown[:5]} state no time scale, so they cannot be put on the "
+            f"grid's. State it, as in core['age'].attrs['units'] = 'BP'."
+        )
+    if asked is None and len(known) > 1:
+        raise ValueError(
+            f"The cores are on the scales {', '.join(known)}. Say which the grid is on, as in "
+            f"scale={known[0]!r}."
+        )
+    return asked or (known[0] if known else None)
+
+
+def _shared_names(cores: Mapping[Any, xr.Dataset], proxies: Choice) -> list[str]:
+    """The labels of the ``proxy`` dimension, or none if each site gives one record."""
+    if isinstance(proxies, str | Mapping):
+        return []
+    names = [[str(name) for name in proxy_names(core)] for core in cores.values()]
+    every = list(dict.fromkeys(name for own in names for name in own))
+    if proxies is None:
+        return every if max(map(len, names)) > 1 else []
+    if not len(proxies) or not set(proxies) <= set(every):
+        raise KeyError(f"proxies must be among those of the cores, {every[:40]}; it is {proxies}.")
+    return list(dict.fromkeys(proxies))
+
+
+def _records_at(
+    site: Any, core: xr.Dataset, proxies: Choice, shared: list[str], errors: bool
+) -> list[Record]:
+    if shared:
+        own, nothing = {str(name) for name in proxy_names(core)}, np.zeros(0)
+        return [
+            records(core, name, errors=errors)[0]
+            if name in own
+            else Record(name, "", nothing, nothing, None)
+            for name in shared
+        ]
+    if not isinstance(proxies, Mapping):
+        return records(core, proxies, errors=errors)
+    if not isinstance(proxies.get(site), str):
+        raise KeyError("proxies must give the name of one proxy for this site.")
+    return records(core, proxies[site], errors=errors)
+
+
+def _spanning_grid(
+    cores: Mapping[Any, xr.Dataset],
+    chosen: Mapping[Any, list[Record]],
+    own_scales: Mapping[Any, str | None],
+    scale: str | None,
+) -> Floats:
+    grids = []
+    for name, core in cores.items():
+        with _at_site(name):
+            grids.append(_rescaled(default_grid(core, chosen[name]), own_scales[name], scale))
+    low, high = min(grid.min() for grid in grids), max(grid.max() for grid in grids)
+    step = float(np.median([abs(grid[1] - grid[0]) for grid in grids]))
+    return round_grid(low, high, max(step, 2.5 * (high - low) / (MOST_DEFAULT_AGES - 1)))
+
+
+def _labels(chosen: list[list[Record]], several: bool) -> dict[str, Any]:
+    """The units and, for one record at each site, the proxies' names."""
+    units = xr.Variable(("site", "proxy"), [[r.units for r in own] for own in chosen])
+    stated = [{own[k].units for own in chosen if own[k].depth.size} for k in range(len(chosen[0]))]
+    if max(map(len, stated)) <= 1:
+        units = xr.Variable("proxy", [min(kinds, default="") for kinds in stated])
+    units.attrs["long_name"] = "units of the proxy"
+    if several:
+        return {"proxy_units": units}
+    names = xr.Variable("site", [own[0].name for own in chosen], {"long_name": "proxy at the site"})
+    return {"proxy_units": units.isel(proxy=0), "site_proxy": names}
+
+
+def _rescaled(ages: Floats, source: str | None, target: str | None) -> Floats:
+    """Ages converted if both scales are known, and otherwise as they are."""
+    return scales.convert(ages, source, target) if source and target else ages

@@ -1,0 +1,162 @@
+"""Fluxes: how much of something reached a unit of area each year."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.task_spec import Task
+from numpy.typing import ArrayLike
+
+from xr_agedepth._history import provenance
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._lazy.inlining import JointGraph
+from xr_agedepth._lazy.planned import (
+    Chunks,
+    Index,
+    Plan,
+    PlannedArray,
+    as_array,
+    blocks,
+    from_tasks,
+    unique_name,
+)
+from xr_agedepth._types import Bools, Floats
+from xr_agedepth.chronology import gaps
+from xr_agedepth.chronology.core import ages_of
+from xr_agedepth.chronology.depths import parse_depth_units
+from xr_agedepth.chronology.flux_units import Density, flux_units, parse_density, per_volume
+from xr_agedepth.chronology.inversion import accumulation_rate
+from xr_agedepth.chronology.proxies import proxy_names, records
+from xr_agedepth.chronology.resampling import resample
+from xr_agedepth.chronology.scales import scale_of
+
+# Osmium, the densest element, has 22.6 g/cm³.
+_DENSEST = 23.0
+
+
+def flux(
+    core: xr.Dataset,
+    age: ArrayLike | None = None,
+    *,
+    density: str | float | None,
+    proxies: str | Sequence[str] | None = None,
+    density_units: str | None = None,
+    method: Literal["linear", "nearest"] = "linear",
+    max_gap: float | None = None,
+    noise: bool = True,
+    seed: int | None = 0,
+) -> xr.DataArray:
+    """Concentration times dry density times accumulation rate, within each iteration.
+
+    Parameters
+    ----------
+    core : Dataset
+    age : array, optional
+        As in `resample`.
+    density : str, float or None
+        The dry bulk density: a proxy's name, or one number. A concentration whose units are per
+        volume, such as ``grains/cm3``, needs none and is not multiplied by it.
+    proxies : str or list of str, optional
+        The concentrations. By default, every proxy but the density.
+    density_units : str, optional
+        By default the density's own ``units``, or else g/cm³.
+    method, max_gap, noise, seed
+        As in `resample`, for the concentrations and the density alike.
+
+    Returns
+    -------
+    DataArray
+        A lazy cube ``(iteration, age, proxy)``, per year on every time scale (per unit of age
+        with none), and NaN where a factor is. Its units are in ``proxy_units``: the area is
+        in the density's length, to which depths are converted; concentrations are not rescaled.
+
+    Examples
+    --------
+    >>> import xr_agedepth as xa
+    >>> core = xa.tutorial.core(iterations=10)
+    >>> core["Pb"].attrs["units"] = "mg/kg"
+    >>> core.agedepth.flux([500, 1000], density=0.4, proxies="Pb")["proxy_units"].item()
+    'µg cm-2 yr-1'
+    """
+    one_of("method", method, ("linear", "nearest"))
+    if not (density is None or isinstance(density, str) or np.ndim(density) == 0):
+        raise TypeError(
+            "density must be a proxy's name or one number. Add measured densities to the core "
+            "first, with .agedepth.with_proxies()."
+        )
+    if proxies is None:
+        proxies = [str(name) for name in proxy_names(core) if name != density]
+        if not proxies:
+            raise ValueError("The core has no concentrations. Add them with .with_proxies().")
+    unit = _density_unit(core, density, density_units)
+    options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
+    cube = resample(core, age, proxies=proxies, **options)
+    grid, stated = cube["age"].to_numpy(), [str(text) for text in cube["proxy_units"].to_numpy()]
+    by_mass = np.array([not per_volume(text) for text in stated])
+    if density is None and by_mass.any():
+        raise ValueError(
+            f"{cube['proxy'].to_numpy()[by_mass].tolist()} need a density, since their units are "
+            f"not per volume. Give density=, or state units such as 'grains/cm3'."
+        )
+    depth_units = parse_depth_units(ages_of(core)["depth"].attrs.get("units"))
+    units, factors = zip(*(flux_units(text, unit, depth_units) for text in stated), strict=True)
+    if scale_of(cube["age"]) is None:
+        units = tuple(text.replace("yr-1", "(age unit)-1") for text in units)
+    dry = resample(core, grid, proxies=[density], **options) if isinstance(density, str) else None
+    constant = 1.0 if density is None or isinstance(density, str) else float(density)
+    plans = [x.data.plan for x in (cube, accumulation_rate(core, grid), dry) if x is not None]
+    plan = partial(_product, plans, np.where(by_mass, constant, 1.0) * factors, by_mass)
+    result = cube.copy(deep=False, data=PlannedArray.of(plan, cube.shape)).rename("flux")
+    result.attrs = {"long_name": "flux", **provenance(cube.attrs, "flux", density=density)}
+    if dry is not None and "blanked_gaps" in dry.attrs:
+        both = (json.loads(x.attrs.get("blanked_gaps", "{}")) for x in (cube, dry))
+        result.attrs.update(gaps.report(next(both) | next(both), {}))
+    return result.assign_coords(proxy_units=("proxy", list(units), cube["proxy_units"].attrs))
+
+
+def _product(
+    plans: list[Plan], factors: Floats, by_mass: Bools, index: Index, chunks: Chunks | None
+) -> da.Array:
+    """Part of the flux, from the plans of the concentrations, the rate and any density."""
+    cube = plans[0](index, chunks)
+    rate = plans[1](index[:2], cube.chunks[:2])
+    dry = [plan((*index[:2], range(1)), (*cube.chunks[:2], (1,))) for plan in plans[2:]]
+    name, graph, proxies = unique_name("flux"), JointGraph([cube, rate, *dry]), as_array(index[2])
+    for (i, j, k), extent in blocks(cube.chunks):
+        keys = [(cube.name, i, j, k), (rate.name, i, j), *((x.name, i, j, 0) for x in dry)]
+        own = proxies[extent[2]]
+        inputs = (factors[own], by_mass[own], *map(graph.inlined, keys))
+        graph.tasks[name, i, j, k] = Task((name, i, j, k), _multiply, *inputs)
+    return from_tasks(name, graph.tasks, cube.chunks, float)
+
+
+def _multiply(
+    factors: Floats, by_mass: Bools, cube: Floats, rate: Floats, dry: Floats | float = 1.0
+) -> Floats:
+    values = cube * rate[..., np.newaxis]
+    values *= factors
+    return np.multiply(values, dry, out=values, where=by_mass)
+
+
+def _density_unit(core: xr.Dataset, density: str | float | None, stated: str | None) -> Density:
+    """The density's unit, once its values have been checked."""
+    if density is None:
+        return Density("g", "cm")
+    values: Floats
+    if isinstance(density, str):
+        (record,) = records(core, density, errors=False)
+        values, stated = record.value, stated or record.units
+    else:
+        values = np.array([density], dtype=float)
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError("A density must be finite, and cannot be negative.")
+    if not stated and values.size and np.median(values) > _DENSEST:
+        raise ValueError(
+            f"A density of {np.median(values):g} cannot be in g/cm³. State its unit, as in "
+            f"density_units='kg/m3'."
+        )
+    return parse_density(stated or "g/cm3")

@@ -1,0 +1,1 @@
+"""The readers of ensembles, one for each format."""

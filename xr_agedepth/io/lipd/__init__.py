@@ -1,1 +1,0 @@
-"""LiPD files, read straight from the zip archive."""

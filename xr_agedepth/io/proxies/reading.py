@@ -1,0 +1,249 @@
+"""Reading proxy tables, and putting them on a core."""
+
+import inspect
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from xr_agedepth.chronology.proxies import attach
+from xr_agedepth.io.files import PathLike, existing
+from xr_agedepth.io.proxies.in_memory import InMemory, as_table
+from xr_agedepth.io.proxies.one_record import Record, one_record
+from xr_agedepth.io.proxies.row_groups import Where
+from xr_agedepth.io.proxies.sample_depths import DepthColumns
+from xr_agedepth.io.proxies.sample_ids import Placed, place_samples
+from xr_agedepth.io.proxies.samples import Samples, to_samples
+from xr_agedepth.io.table.measurements import Missing, Treatment
+from xr_agedepth.io.table.model import Table
+from xr_agedepth.io.table.sources.loading import load_table
+
+_FILE_OPTIONS = ("sheet", "table", "variable", "delimiter", "decimal")
+
+
+def read_proxies(
+    path: PathLike,
+    *,
+    depth: DepthColumns = None,
+    where: Where = None,
+    depth_units: str | None = None,
+    depth_position: str | None = None,
+    thickness: float | str | None = None,
+    missing: Missing = None,
+    below_detection: Treatment = None,
+    above_detection: Treatment = None,
+    keep: str | Iterable[str] = (),
+    sheet: str | int | None = None,
+    table: str | int | None = None,
+    variable: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+) -> xr.Dataset:
+    """Read a table of proxies by depth.
+
+    Parameters
+    ----------
+    path : str or path
+        CSV, TSV, aligned text, Excel, ODS, NOAA template, PANGAEA, LiPD or R data. The samples may
+        be in rows or, as Tilia has them, in columns. A long table of variable and value gives one
+        proxy for each variable.
+    depth : str, int or pair, optional
+        The depth column, or the columns of top and bottom depths, which give the midpoint. Found
+        by name by default. Here and below, a column is its name, with or without the unit.
+    where : mapping, optional
+        The rows of one record in a table of several, as in ``{"core": "A"}``. With a list of
+        values, ``{"core": ["A", "B"]}``, their rows are taken as one record.
+    depth_units : {"m", "cm", "mm"}, optional
+        The unit that the depths are in, where the header has none or a wrong one.
+    depth_position : {"top", "middle", "bottom"}, optional
+        Where in its slice a single depth lies. The middle by default.
+    thickness : float or str, optional
+        The thickness of the slices, or its column. Needed for a top or bottom depth.
+    missing : number, str or list, optional
+        Codes for "not measured", beside the usual marks and those that the file declares. By
+        default, codes such as -999 far below the rest of a column are taken as missing, with a
+        warning.
+    below_detection : {"half", "limit", "zero", "missing"} or mapping, optional
+        What a cell such as ``<0.1`` stands for, in all columns or by column. Without it, such a
+        column gives a warning now and an error when it is used. The other columns work.
+    above_detection : {"limit", "missing"} or mapping, optional
+        The same for a cell such as ``>100``.
+    keep : str or list of str, optional
+        Columns to read although they are named like ages, depths, sample numbers or the settings
+        of an instrument.
+    sheet, table, variable : str or int, optional
+        Which sheet of a workbook, table of a LiPD file or of several under each other, or object
+        of an R file.
+    delimiter, decimal : str, optional
+        Found from the content by default. A space stands for any run of spaces.
+
+    Returns
+    -------
+    Dataset
+        In memory, one variable for each numeric column, on ``sample_depth``. Rows are as in the
+        file, replicates included, and NaN means not measured. The attribute ``left_out`` says, in
+        JSON, which columns are not there and why.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import xr_agedepth as xa
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "lead.csv")
+    ...     _ = path.write_text("Sample;Depth (cm);Pb (ppm)\\n1;0,5;12,4\\n2;1,5;<0,2\\n")
+    ...     table = xa.read_proxies(path, below_detection="half")
+    >>> table["Pb"].values, table["Pb"].attrs["units"]
+    (array([12.4,  0.1]), 'ppm')
+    """
+    found = load_table(
+        existing(path),
+        sheet=sheet,
+        table=table,
+        variable=variable,
+        delimiter=delimiter,
+        decimal=decimal,
+        by_sample=True,
+    )
+    record = one_record(found, depth, where, depth_units, missing)
+    return to_samples(
+        record.table,
+        depth=record.depth,
+        depth_units=depth_units,
+        depth_position=depth_position,
+        thickness=thickness,
+        missing=missing,
+        below_detection=below_detection,
+        above_detection=above_detection,
+        keep=keep,
+    ).dataset
+
+
+def with_proxies(
+    core: xr.Dataset,
+    source: PathLike | InMemory,
+    *,
+    errors: Mapping[str, ArrayLike | str] | None = None,
+    depth: DepthColumns = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Put proxies on a core, on their own dimension ``sample_depth``.
+
+    The ages are untouched and nothing is computed. Replicates at one depth are averaged. Depths in
+    m, cm or mm are converted to the core's unit when both sides state one. Call it again for a
+    table with other depths. A SISAL ensemble is joined by ``sample_id``, if the table has it.
+
+    Parameters
+    ----------
+    core : Dataset
+    source : path, DataFrame, Series, Dataset or DataArray
+        A file that `read_proxies` reads, or a table with depth as a column, index or dimension.
+    errors : mapping, optional
+        For each proxy, one standard deviation of its measurement in its own unit: a number, an
+        array with a value for each row of the table, or the name of a column, which then does not
+        become a proxy.
+    depth : str, int or pair, optional
+        The depth column, or the columns of top and bottom depths. Found by name by default.
+    **options
+        Those of `read_proxies`, such as ``where``, ``sheet`` and ``depth_units``.
+
+    Returns
+    -------
+    Dataset
+        The core with a variable for each proxy. NaN means not measured.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xr_agedepth as xa
+    >>> table = pd.DataFrame({"Depth (m)": [0.1, 0.5, 0.9], "Hg (ng/g)": [80, 35, 30], "sd": 2.0})
+    >>> core = xa.tutorial.core(iterations=10).agedepth.with_proxies(table, errors={"Hg": "sd"})
+    >>> core["Hg"].dropna("sample_depth")["sample_depth"].values
+    array([10., 50., 90.])
+    """
+    known = list(inspect.signature(read_proxies).parameters)[1:]
+    if unknown := [option for option in options if option not in known]:
+        raise TypeError(
+            f"with_proxies has no option {unknown[0]!r}. It takes errors, {', '.join(known)}."
+        )
+    if not isinstance(errors, Mapping | None):
+        raise TypeError("errors must map each proxy to its error, as in errors={'Pb': 'Pb_sd'}.")
+    depth_named = depth is not None
+    if isinstance(source, str | os.PathLike):
+        given = {option: options.pop(option) for option in _FILE_OPTIONS if option in options}
+        table, carried = load_table(existing(source), by_sample=True, **given), dict[str, str]()
+    else:
+        table, depth, carried = as_table(source, depth, options.pop("decimal", None))
+        if unused := [option for option in _FILE_OPTIONS if option in options]:
+            raise TypeError(f"{unused[0]}= applies to a file, and the source is not one.")
+    placed = Placed(table, depth, options)
+    table, depth, options = place_samples(core, placed, depth_named=depth_named)
+    where = options.pop("where", None)
+    record = one_record(table, depth, where, options.get("depth_units"), options.get("missing"))
+    table, depth = record.table, record.depth
+    wanted = _by_column(table, {**carried, **(errors or {})})
+    keep = options.pop("keep", ())
+    named = [*wanted, *(error for error in wanted.values() if isinstance(error, str))]
+    keep = [*([keep] if isinstance(keep, str) else keep), *named]
+    samples = to_samples(table, depth=depth, keep=keep, **options)
+    by_row = {name: _by_sample(record, samples, name, error) for name, error in wanted.items()}
+    trusted = options.get("depth_units") is not None
+    return attach_noting(core, samples.dataset, errors=by_row or None, trust_depths=trusted)
+
+
+def attach_noting(core: xr.Dataset, table: xr.Dataset, **settings: Any) -> xr.Dataset:
+    """Attach a table, and add the columns that it left out to the core's record of them."""
+    noted = json.loads(core.attrs.get("left_out", "{}")) | json.loads(table.attrs["left_out"])
+    core = attach(core, table, **settings)
+    return core.assign_attrs(left_out=json.dumps(noted, ensure_ascii=False)) if noted else core
+
+
+def _by_column(table: Table, errors: Mapping[str, Any]) -> dict[str, Any]:
+    """The errors under the names that the columns will have."""
+    named = {}
+    for proxy, error in errors.items():
+        column = table.find(proxy, "errors=")
+        if isinstance(error, str):
+            other = table.find(error, "errors=")
+            _check_units(table, column, other)
+            error = table.names[other]
+        named[table.names[column]] = error
+    return named
+
+
+def _check_units(table: Table, proxy: int, error: int) -> None:
+    """Refuse an error column whose header says that it is not one sd in the proxy's unit."""
+    own, other = table.labels[proxy].units, table.labels[error].units
+    relative = other == "%" and own and "%" not in own
+    if relative or re.search(r"(?<![\d.])2 ?(σ|s\b|sd\b|se\b|sigma)", table.headers[error], re.I):
+        raise ValueError(
+            f"{table.source}: the error column {table.headers[error]!r} is not one standard "
+            f"deviation in the unit of {table.headers[proxy]!r}. Read the table with "
+            f"read_proxies, convert that column, and pass it to errors= as an array."
+        )
+
+
+def _by_sample(record: Record, samples: Samples, name: str, error: Any) -> Any:
+    """An array of errors without the rows of other records and those that had no depth."""
+    table = record.table
+    if isinstance(error, str) or np.ndim(error) == 0:
+        return error
+    if isinstance(error, pd.Series) and table.index is not None:
+        shuffled = error.index.is_unique and set(error.index) == set(table.index)
+        error = error.reindex(table.index) if shuffled else error
+    values = np.asarray(error, dtype=float)
+    if values.shape == record.rows.shape:
+        values = values[record.rows]
+    if values.shape == samples.rows.shape:
+        return values[samples.rows]
+    if values.shape != (samples.rows.sum(),):
+        raise ValueError(
+            f"{table.source} has {samples.rows.size} rows, and the errors of {name!r} have the "
+            f"shape {values.shape}. Give one error for each row, or one number for all."
+        )
+    return values

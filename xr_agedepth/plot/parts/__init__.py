@@ -1,0 +1,1 @@
+"""What the figures share: panels, labels, colours and ways to draw quantiles."""

@@ -1,0 +1,179 @@
+"""What figures say: names, units, and the direction of their axes."""
+
+import re
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import xarray as xr
+from matplotlib.axis import Axis
+from matplotlib.ticker import ScalarFormatter
+
+from xr_agedepth.chronology.scales import SCALES, scale_of
+from xr_agedepth.plot.parts.time_axes import remember_scale, scale_of_axis
+
+_RAISED = str.maketrans("-123", "⁻¹²³")
+# What results call their values when the cube had no name for them.
+_UNNAMED = {"", "None", "proxies", "proxy value", "value", "quantiles", "lower limit"}
+_PROXY_NAMES = ("proxy", "site_proxy")
+_NEARLY_COVERED = 0.95
+
+
+def literal(*texts: str) -> dict[str, Any]:
+    """Text properties under which these are drawn as they are, and never as TeX."""
+    # The setting outlives the text, so labels with no $ stay open to the user's own mathematics.
+    return {"usetex": False} | ({"parse_math": False} if "$" in "".join(texts) else {})
+
+
+def with_units(name: str, units: object) -> str:
+    text = str(units or "")
+    text = re.sub(r"(?<=[a-z])-[123]\b|(?<=\))2\b", lambda m: m[0].translate(_RAISED), text)
+    text = re.sub(r"\(([^\s/()]+)\)²", r"\1²", text)
+    return name if text in ("", "1") or name.endswith(f"({units})") else f"{name} ({text})"
+
+
+def sentence(text: str) -> str:
+    """With a capital, unless the first word may be a symbol, such as pH or d18O."""
+    word = text.partition(" ")[0]
+    ordinary = word.isascii() and word.isalpha() and word.islower() and len(text) > 3
+    return text[0].upper() + text[1:] if ordinary else text
+
+
+def _scalar(array: xr.DataArray, names: Iterable[Hashable]) -> str:
+    found = (array[name] for name in names if name in array.coords)
+    return next((str(coord.to_numpy()) for coord in found if not coord.ndim), "")
+
+
+def proxy_name(array: xr.DataArray) -> str:
+    return _scalar(array, _PROXY_NAMES)
+
+
+def values_of(array: xr.DataArray) -> xr.DataArray:
+    """What describes the values: for a density or a table of classes, one of its coordinates."""
+    name = next((name for name in ("value", "bin_lower") if name in array.coords), None)
+    return array[name].rename("value") if name and "iteration" not in array.dims else array
+
+
+def _quantity(array: xr.DataArray) -> str:
+    """What was found of the proxy, such as its flux, if not its own value."""
+    long_name = str(array.attrs.get("long_name", "")).removeprefix("lower limit of ")
+    names = [_scalar(array, ["variable"]), long_name] + [str(array.name)] * (not proxy_name(array))
+    return next((name for name in names if name not in _UNNAMED), "")
+
+
+def is_age(array: xr.DataArray) -> bool:
+    return "scale" in array.attrs or array.name == "age" or _quantity(array) == "age"
+
+
+def value_units(array: xr.DataArray) -> str:
+    if own := _scalar(array, ["variable_units"]):
+        return own
+    # A ratio of two proxies has lost their names, and any units that it has kept are not its own.
+    own = _scalar(array, ["proxy_units"]) if proxy_name(array) else ""
+    return str(array.attrs.get("units") or own)
+
+
+def value_label(array: xr.DataArray) -> str:
+    """The name and units of one panel's values."""
+    if is_age(array):
+        return age_label(array)
+    quantity, proxy = _quantity(array), proxy_name(array)
+    name = f"{proxy} {quantity * (quantity != proxy)}" if proxy else sentence(quantity or "value")
+    return with_units(name.strip(), value_units(array))
+
+
+def age_label(ages: xr.DataArray) -> str:
+    scale, units = scale_of(ages), ages.attrs.get("units") or _scalar(ages, ["variable_units"])
+    return SCALES[scale].label if scale else with_units("Age", units)
+
+
+def panel_name(array: xr.DataArray, dims: Iterable[Hashable], *, proxy: bool | None = None) -> str:
+    """What sets a panel apart: its place along ``dims``, its site, and perhaps its proxy."""
+    names = dict.fromkeys(["site", *_PROXY_NAMES, *dims, "other_proxy", "age", "depth", "lag"])
+    # An axis of values names the proxy, but an axis of ages does not.
+    proxy = is_age(values_of(array)) if proxy is None else proxy
+    unwanted = () if proxy else (*_PROXY_NAMES, "variable")
+    wanted = (name for name in names if name not in unwanted)
+    return ", ".join(_place(array[name]) for name in wanted if _scalar(array, [name]))
+
+
+def _place(coord: xr.DataArray) -> str:
+    """One label of a coordinate, as ``Lake A``, ``Mode 2`` or ``Age 1000 BP``."""
+    if coord.dtype.kind not in "iuf" or coord.name == "site":
+        return str(coord.to_numpy())
+    units = (scale_of(coord) if coord.name == "age" else None) or coord.attrs.get("units", "")
+    return f"{str(coord.name).capitalize()} {float(coord):.10g} {units}".strip()
+
+
+def set_label(axis: Axis, text: str) -> None:
+    axis.set_label_text(text, **literal(text))
+
+
+def in_full(axis: Axis, *, powers: bool = True) -> None:
+    """Ticks that are the values themselves, with no offset to add."""
+    formatter = axis.get_major_formatter()
+    if isinstance(formatter, ScalarFormatter):
+        formatter.set_useOffset(False)
+        formatter.set_scientific(powers)
+
+
+def age_axis(axis: Axis, ages: xr.DataArray) -> None:
+    """Label an axis of ages, on which time then runs to the right or upwards."""
+    scale = scale_of(ages)
+    if scale or not scale_of_axis(axis):
+        set_label(axis, age_label(ages))
+    in_full(axis, powers=False)
+    if scale:
+        remember_scale(axis, scale)
+        axis.set_inverted(SCALES[scale].forward < 0)
+
+
+def depth_axis(axis: Axis, depths: xr.DataArray, *, down: bool = True) -> None:
+    set_label(axis, with_units("Depth", depths.attrs.get("units")))
+    in_full(axis, powers=False)
+    axis.set_inverted(down)
+
+
+def value_axis(axis: Axis, array: xr.DataArray) -> None:
+    """Label an axis of values, which may themselves be ages or depths."""
+    if is_age(array):
+        age_axis(axis, array)
+    elif _quantity(array) == "depth":
+        depth_axis(axis, array, down=axis is axis.axes.yaxis)
+    else:
+        set_label(axis, value_label(array))
+        in_full(axis)
+
+
+def name_ticks(axis: Axis, names: list[str]) -> None:
+    """One tick for each name, the first at the top."""
+    axis.set_ticks(range(len(names)), names, **literal(*names))
+    axis.axes.set_ylim(len(names) - 0.5, -0.5)
+    axis.set_tick_params(length=0)
+
+
+def period_names(array: xr.DataArray, joint: str = " ") -> list[str]:
+    """Each period's name, with its limits where they are known."""
+    names = [str(name) for name in array["period"].to_numpy().ravel()]
+    if "period_start" not in array.coords:
+        return names
+    scale = scale_of(array["period_start"])
+    suffix = f" {scale}" if scale else ""
+    limits = zip(*(array[f"period_{end}"].values.ravel() for end in ("start", "end")), strict=True)
+    spans = [_span(*sorted(ends)) for ends in limits]
+    names = [
+        f"{span}{suffix}" if name.replace("-", "–") == span else f"{name}{joint}({span}{suffix})"
+        for name, span in zip(names, spans, strict=True)
+    ]
+    covered = array.coords.get("coverage", xr.ones_like(array["period_start"])).to_numpy().ravel()
+    return [
+        name + f"{joint}[{share:.0%} covered]" * bool(share < _NEARLY_COVERED)
+        for name, share in zip(names, covered, strict=True)
+    ]
+
+
+def _span(low: float, high: float) -> str:
+    if low == -float("inf"):
+        return f"< {high:.10g}"
+    if high == float("inf"):
+        return f"≥ {low:.10g}"
+    return f"{low:.10g}{' to ' if low < 0 else '–'}{high:.10g}".replace("-", "−")
