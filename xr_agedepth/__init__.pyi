@@ -1,12 +1,14 @@
 from . import plot as plot
 from . import tutorial as tutorial
+from ._mcmc.diagnostics import ConvergenceWarning as ConvergenceWarning
+from ._mcmc.summary import fit_summary as fit_summary
 from .agemodels.crs import crs as crs
 from .analysis.correlation.coefficients import correlate as correlate
 from .analysis.events import onset as onset
 from .analysis.events import peak as peak
 from .analysis.spectra.power import spectrum as spectrum
+from .analysis.synthesis.components import pca as pca
 from .analysis.synthesis.composites import composite as composite
-from .analysis.synthesis.composites import pca as pca
 from .analysis.synthesis.sites import stack_sites as stack_sites
 from .analysis.transforms import anomaly as anomaly
 from .analysis.transforms import smooth as smooth
@@ -21,8 +23,6 @@ from .chronology.proxies import with_errors as with_errors
 from .chronology.resampling import resample as resample
 from .chronology.reversals import fix_reversals as fix_reversals
 from .inference.calibration import calibrate as calibrate
-from .inference.fit import ConvergenceWarning as ConvergenceWarning
-from .inference.fit import fit_summary as fit_summary
 from .inference.trend import fit_core_trend as fit_core_trend
 from .inference.trend import fit_trend as fit_trend
 from .inference.trend import period_rate as period_rate

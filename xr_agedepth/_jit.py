@@ -1,7 +1,13 @@
-"""The one way that this package compiles a kernel."""
+"""The one way that this package compiles a kernel.
 
+A kernel that Python calls must not both return an array and be called by another kernel. Numba
+keeps the type of a returned array in a list that it finds by the kernel's name and a serial number.
+If one process has cached the caller and another the kernel itself, under the same number, a third
+finds the caller's shorter list, and fails with "'descr' is NULL".
+"""
+
+import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -11,26 +17,39 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_IMPORT = re.compile(rb"^from (xr_agedepth[\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+
 
 @cache
-def _stamp(subpackage: str) -> bytes:
-    """A digest of this file and of a subpackage's source."""
-    here = Path(__file__)
-    sources = [here, *sorted((here.parent / subpackage).rglob("*.py"))]
-    return sha256(b"".join(path.read_bytes() for path in sources)).digest()
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """A module's text, if there is such a module, and what it imports from the package."""
+    stem = Path(__file__).parents[1].joinpath(*module.split("."))
+    files = [path for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()]
+    text, imported = files[0].read_bytes() if files else b"", []
+    for parent, names in _IMPORT.findall(text):
+        imported += [parent, *(parent + b"." + name for name in re.findall(rb"\b[a-z]\w*", names))]
+    return text, [name.decode() for name in imported]
+
+
+@cache
+def _stamp(module: str) -> str:
+    """A digest of a module's source, and of all in the package that it imports, however deeply."""
+    modules = [module]
+    for name in modules:
+        modules += [found for found in dict.fromkeys(_source(name)[1]) if found not in modules]
+    return sha256(b"".join(_source(name)[0] for name in modules)).hexdigest()[:12]
 
 
 def _compiler(**options: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
+        # Numba watches only a kernel's own file, and would keep a stale copy of one that it calls.
+        # It files the machine code under this name.
+        function.__qualname__ += f"_{_stamp(function.__module__)}"
         settings = {"nogil": True, "error_model": "numpy", **options}
         try:
-            compiled = numba.njit(cache=True, **settings)(function)
+            return cast(F, numba.njit(cache=True, **settings)(function))
         except RuntimeError:  # A read-only install, with no cache folder that can be written.
             return cast(F, numba.njit(**settings)(function))
-        # Numba watches only a kernel's own file, and would keep a stale copy of one that it calls.
-        with suppress(AttributeError):
-            compiled._cache._cache_file._source_stamp = _stamp(function.__module__.split(".")[1])
-        return cast(F, compiled)
 
     return decorate
 

@@ -9,7 +9,7 @@ import pandas as pd
 from timing import row, table
 
 import xr_agedepth as xa
-from xr_agedepth.inference.fit import ConvergenceWarning
+from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from calibration_cases import AGE_ERRORS, simulate

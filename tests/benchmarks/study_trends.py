@@ -17,7 +17,7 @@ from scipy.special import erf
 from timing import row, table
 
 import xr_agedepth as xa
-from xr_agedepth.inference.fit import ConvergenceWarning
+from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 
 RUNS = 200
 GRID = [400.0, 700.0, 1000.0, 1300.0, 1600.0]

@@ -30,7 +30,7 @@ def test_cube_equals_a_loop_of_interp(seed, iterations, knots, samples, proxies,
     ages, depths, at, values, core = random_case(seed, iterations, knots, samples, proxies)
     grid = np.append(np.random.default_rng(seed).uniform(-50, 1500, count), ages[0].mean())
     expected = cube_by_interp(ages, depths, grid, at, values)
-    assert_allclose(core.agedepth.resample(grid).values, expected, atol=1e-8)
+    assert_allclose(core.agedepth.resample(grid, max_gap=np.inf).values, expected, atol=1e-8)
 
 
 def test_clustered_samples_and_ages_are_located():

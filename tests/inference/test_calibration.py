@@ -12,8 +12,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import xr_agedepth as xa
+from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 from xr_agedepth.inference.calibration.scores import skill
-from xr_agedepth.inference.fit import ConvergenceWarning
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -4,10 +4,9 @@ import arviz_stats
 import numpy as np
 import pytest
 import xarray as xr
-from arviz_stats.base import array_stats
 
-from xr_agedepth._mcmc.diagnostics import rhat_and_ess
-from xr_agedepth.inference.fit import ConvergenceWarning, build_fit
+from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
+from xr_agedepth.inference.fit import build_fit
 
 
 def fit_of(slope, **more):
@@ -35,16 +34,6 @@ def test_the_summary_agrees_with_numpy_and_arviz(draws):
     assert list(fit.agedepth.summary("latent", prob=0.5).columns[3:5]) == ["25%", "75%"]
     assert fit.attrs["converged"] == 1
     assert json.loads(fit.attrs["history"]) == {"step": "trend", "seed": 3, "grid": [0, 1]}
-
-
-@pytest.mark.parametrize("shape", [(4, 1000), (3, 51), (2, 8), (2, 4), (1, 100), (2, 3)])
-@pytest.mark.parametrize("decimals", [0, 12])
-def test_diagnostics_are_those_of_arviz_with_ties_and_odd_lengths(shape, decimals):
-    rng = np.random.default_rng(1)
-    walk = 0.05 * rng.normal(size=shape).cumsum(axis=1)
-    values = (walk + rng.normal(size=shape) * rng.uniform(1, 5, (shape[0], 1))).round(decimals)
-    expected = array_stats.rhat(values), array_stats.ess(values)
-    np.testing.assert_allclose(rhat_and_ess(values), expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("fault", ["apart", "sticky", "frozen", "nan"])

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import xr_agedepth as xa
-from xr_agedepth.inference.fit import ConvergenceWarning
+from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 
 MODELS = ["linear", "changepoint", "gp", "igp"]
 QUICK = {"chains": 2, "draws": 10, "thin": 1}
-unconverged = pytest.mark.filterwarnings("ignore::xr_agedepth.inference.fit.ConvergenceWarning")
+unconverged = pytest.mark.filterwarnings("ignore::xr_agedepth.ConvergenceWarning")
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import xr_agedepth as xa
+from xr_agedepth._lazy import file_chunks
 from xr_agedepth.io.formats import stored
-from xr_agedepth.io.saving import layout
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -150,7 +150,7 @@ def test_the_packing_of_an_earlier_file_does_not_round_new_values(path):
 
 
 def test_file_chunks_are_dasks_blocks(path, monkeypatch):
-    monkeypatch.setattr(layout, "SMALLEST", 100)
+    monkeypatch.setattr(file_chunks, "SMALLEST", 100)
     values = da.random.default_rng(0).random((20, 30), chunks=(20, 7))
     cube = xr.DataArray(values, dims=("iteration", "age")).isel(age=slice(3, None))
     cube.agedepth.save(path)
@@ -160,8 +160,8 @@ def test_file_chunks_are_dasks_blocks(path, monkeypatch):
 
 
 def test_arrays_in_memory_are_cut_the_way_they_are_read(path, monkeypatch):
-    monkeypatch.setattr(layout, "SMALLEST", 1)
-    monkeypatch.setattr(layout, "TARGET", 200)
+    monkeypatch.setattr(file_chunks, "SMALLEST", 1)
+    monkeypatch.setattr(file_chunks, "TARGET", 200)
     both = by_hand(cube=(("iteration", "time"), np.ones((12, 6))))
     with xr.open_dataset(both.agedepth.save(path), chunks={}) as back:
         assert back["age"].chunks == ((4, 4, 4), (6,))
@@ -184,7 +184,7 @@ def test_a_summary_saves_as_a_table(core, tmp_path):
 
 @pytest.mark.parametrize("on_disk", [True, False])
 def test_a_core_from_plain_xarray_opens_in_blocks_of_whole_curves(path, monkeypatch, on_disk):
-    monkeypatch.setattr(stored, "BLOCK_BYTES", 5 * 6 * 8)
+    monkeypatch.setattr(file_chunks, "TARGET", 5 * 6 * 8)
     monkeypatch.setattr(stored, "SNAPSHOT_BYTES", 0 if on_disk else 10**6)
     core = by_hand(60, Pb=("depth", np.arange(6.0))).transpose().isel(depth=slice(None, None, -1))
     core["age"].attrs["units"] = "years since 1950"

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import xr_agedepth as xa
 from xr_agedepth._lazy import chunks, in_place, memory
+from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.recompute import recompute
 from xr_agedepth.chronology import resampling
 from xr_agedepth.chronology.curves import Curves
@@ -198,7 +199,7 @@ def test_a_streamed_ensemble_is_never_held(monkeypatch):
 def test_regrouping_any_array_by_iteration_keeps_its_values(core, small_blocks, monkeypatch):
     monkeypatch.setattr(chunks, "GATHERED", 200)
     cube = core.agedepth.resample(GRID).clip(0, 30)
-    regrouped = chunks.by_iteration(cube)
+    regrouped = by_iteration(cube)
     assert regrouped.data.numblocks[1] == 1 and regrouped.data.numblocks[0] > 4
     assert_array_equal(regrouped, cube)
 

@@ -1,1 +1,1 @@
-"""What it takes to make Dask arrays of any size cheap to select from, and bounded in memory."""
+"""Every Dask graph and every plan of chunks. The contributors' page explains the design."""

@@ -13,15 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xr_agedepth._lazy import chunks as sizes
-from xr_agedepth._lazy.planned import (
-    Chunks,
-    Index,
-    PlannedArray,
-    as_array,
-    blocks,
-    is_planned,
-    selection,
-)
+from xr_agedepth._lazy.planned import Index, PlannedArray, as_array, is_planned, selection
+from xr_agedepth._lazy.tasks import Chunks, blocks
 from xr_agedepth._types import Ints
 
 # Gives the values at the positions ``wanted``, from a block whose ages begin at position ``start``.
@@ -70,11 +63,15 @@ def _moving_part(
 def _moving_chunks(shape: tuple[int, ...], first: Ints, last: Ints) -> Chunks:
     iterations, ages, *rest = shape
     room = sizes.block_size(shape) // (iterations * prod(rest))
-    along = sizes.split(ages, max(_WINDOWS * int((last - first).max()), _FEWEST_AGES, room))
+    window = int((last - first).max()) + 1
+    length = max(_WINDOWS * window, _FEWEST_AGES, room)
+    # Shorter blocks make more ages twice, but that costs less than splitting the iterations.
+    fitting = sizes.LARGE_BLOCK // iterations - window
+    along = sizes.split(ages, min(length, fitting) if fitting >= window / 2 else length)
     needed = max(last[part].max() + 1 - first[part].min() for _, (part,) in blocks((along,)))
     # Whole columns are summarised in one pass. Where they do not fit, the fewer the better.
     series = sizes.LARGE_BLOCK // (needed * iterations) or sizes.STREAMED_COLUMNS // along[0]
-    others = sizes.tile(rest, series)
+    others = sizes.plan_chunks(rest, most=series)
     rows = sizes.LARGE_BLOCK // (needed * prod(c[0] for c in others))
     return (sizes.split(iterations, int(rows)), along, *others)
 

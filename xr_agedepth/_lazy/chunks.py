@@ -1,30 +1,15 @@
 """Choosing chunks, so that users need not."""
 
-import sys
-from collections.abc import Hashable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from math import prod
-from typing import Any, cast
+from typing import cast
 
 import dask.array as da
 import numpy as np
-import xarray as xr
-from dask.task_spec import Task
-from numpy.typing import NDArray
 
-from xr_agedepth._lazy.planned import (
-    Chunks,
-    Index,
-    PlannedArray,
-    as_key,
-    blocks,
-    detached,
-    from_tasks,
-    is_planned,
-    unique_name,
-)
+from xr_agedepth._lazy.planned import is_planned
 from xr_agedepth._lazy.recompute import recompute
-from xr_agedepth._types import Variable
+from xr_agedepth._lazy.tasks import Chunks, blocks
 
 # Blocks fit a processor's cache. Those of a huge array are larger, to keep its graph small, yet
 # under the 32 MiB from which the C allocator returns memory to the system after every use.
@@ -35,6 +20,8 @@ GATHERED = 16_000_000
 KEPT = 16_000_000
 # The columns of a block that holds only some of the iterations.
 STREAMED_COLUMNS = 1024
+# A block of a job searches every curve, which so many ages make worth while.
+_FEWEST_AGES = 8
 
 
 def block_size(shape: Sequence[int]) -> int:
@@ -51,81 +38,75 @@ def split(size: int, most: int) -> tuple[int, ...]:
     return (step,) * (size // step) + (size % step,) * bool(size % step)
 
 
-def tile(shape: Sequence[int], most: int) -> Chunks:
-    """Chunks of at most ``most`` values, with the last axes kept whole for as long as they fit."""
-    chunks: list[tuple[int, ...]] = []
-    for size in reversed(shape):
-        chunks.insert(0, split(size, most))
-        most //= max(chunks[0][0], 1)
-    return tuple(chunks)
+def plan_chunks(
+    shape: Sequence[int],
+    whole: Sequence[int] = (),
+    *,
+    first: Iterable[int] = (),
+    most: int | None = None,
+) -> Chunks:
+    """Chunks of at most ``most`` values, or of the usual size, with the axes in ``whole`` unsplit.
 
-
-def lazy(array: xr.DataArray) -> da.Array:
-    """A snapshot of the values, as a Dask array with no empty block.
-
-    Values in memory are copied, so that changing them later changes no result. Those in a file
-    are not read.
+    The other axes are kept whole for as long as they fit: those in ``first``, and then from the
+    last axis backwards.
     """
-    if array.chunks is None and array.size:
-        return PlannedArray.of(partial(_cut, array.variable.copy(deep=True)), array.shape)
-    data = detached(da.asarray(array.data))
-    if array.size and not all(map(all, data.chunks)):
-        data = data.rechunk(tuple(tuple(filter(None, sizes)) for sizes in data.chunks))
-    return data
+    room, chunks = block_size(shape) if most is None else most, {}
+    for axis in dict.fromkeys([*whole, *first, *reversed(range(len(shape)))]):
+        chunks[axis] = (shape[axis],) if axis in whole else split(shape[axis], room)
+        room //= max(chunks[axis][0], 1)
+    return tuple(chunks[axis] for axis in range(len(shape)))
 
 
-def read_now(small: Any) -> NDArray[Any]:
-    """The values of something small that a graph is built from, such as a proxy or a label.
+def for_job(curves: da.Array, shape: tuple[int, ...]) -> Chunks:
+    """Chunks for a result (iteration, age, ...) that is made from ``curves``.
 
-    ``.chunk()`` on a core chunks those too. They are read in this thread, unless on a cluster.
+    If the curves fit in memory, a block holds every iteration of a few columns, which is what a
+    quantile needs. Otherwise it holds a band of iterations.
     """
-    data = small.data if isinstance(small, xr.DataArray | xr.Variable) else small
-    if not isinstance(data, da.Array):
-        return np.asarray(data)
-    on_cluster = "distributed" in sys.modules and sys.modules["distributed"].futures_of(data)
-    return np.asarray(data.compute(scheduler=None if on_cluster else "synchronous"))
+    if curves.size <= GATHERED and shape[0] <= LARGE_BLOCK:
+        most, narrow = block_size(shape), (shape[0], min(shape[1], _FEWEST_AGES), *shape[2:])
+        others = plan_chunks(narrow, [0], first=[1], most=most)[2:]
+        room = most // (shape[0] * prod(sizes[0] for sizes in others))
+        return ((shape[0],), split(shape[1], room), *others)
+    columns = plan_chunks(shape[1:], most=STREAMED_COLUMNS)
+    most = LARGE_BLOCK // max(prod(sizes[0] for sizes in columns), 2 * curves.shape[1])
+    if is_planned(curves) or max(curves.chunks[0]) < most / 2:
+        return (split(shape[0], most), *columns)
+    return (tuple(n for size in curves.chunks[0] for n in split(size, most)), *columns)
 
 
-def _cut(variable: Variable, index: Index, chunks: Chunks | None) -> da.Array:
-    shape = [len(positions) for positions in index]
-    chunks = chunks or tile(shape, block_size(shape))
-    name, tasks = unique_name("values"), {}
-    for number, extent in blocks(chunks):
-        part = variable[tuple(as_key(i[e]) for i, e in zip(index, extent, strict=True))]
-        tasks[name, *number] = Task((name, *number), _load, part)
-    return from_tasks(name, tasks, chunks, variable.dtype)
+def in_columns(data: da.Array, axis: int, *, unchunked: bool) -> da.Array:
+    """The iterations, which lie along ``axis``, first and in one chunk if that is cheap."""
+    column_group = data.size // (data.npartitions // data.numblocks[axis])
+    fits = data.shape[axis] <= LARGE_BLOCK and (unchunked or data.size <= GATHERED)
+    if fits and (unchunked or data.numblocks[axis] > 1):
+        data = data.rechunk(plan_chunks(data.shape, [axis]))
+    elif column_group <= GATHERED // 2 and not is_planned(data):
+        data = data.rechunk({axis: -1})
+    return cast(da.Array, da.moveaxis(data, axis, 0)) if axis else data
 
 
-def _load(part: Variable) -> NDArray[Any]:
-    # A file's variable keeps what it has read; a new view of it is dropped with its values.
-    return part[...].to_numpy()
+def in_bands(
+    data: da.Array, axis: int, whole: Sequence[int], *, split_last: bool = False
+) -> da.Array:
+    """Bands of the iterations, which lie along ``axis``, with the axes in ``whole`` unsplit.
 
-
-def by_iteration(array: xr.DataArray, whole: Sequence[Hashable] = ("age",)) -> xr.DataArray:
-    """Rechunk so that the dimensions in ``whole`` are one chunk, and iterations are split."""
-    data = in_bands(lazy(array), array.get_axis_num("iteration"), array.get_axis_num(whole))
-    return array.copy(deep=False, data=data)
-
-
-def in_bands(data: da.Array, axis: int, whole: Sequence[int]) -> da.Array:
-    """`by_iteration` for a Dask array, whose iterations lie along ``axis``."""
-    replans = is_planned(data)
+    With ``split_last``, a planned array has its other axes split before its iterations are.
+    """
+    if is_planned(data):
+        rest = [k for k in reversed(range(data.ndim)) if k != axis]
+        planned = plan_chunks(data.shape, whole, first=[axis] if split_last else rest)
+        return cast(da.Array, data.rechunk(planned))
     chunks = [(data.shape[k],) if k in whole else sizes for k, sizes in enumerate(data.chunks)]
-    if replans:
-        rest = [k for k in range(data.ndim) if k != axis and k not in whole]
-        room = block_size(data.shape) // prod(data.shape[k] for k in whole)
-        for k, sizes in zip(rest, tile([data.shape[k] for k in rest], room), strict=True):
-            chunks[k] = sizes
     width = max(prod(max(sizes) for k, sizes in enumerate(chunks) if k != axis), 1)
     rows = block_size(data.shape) // width
 
     def regrouped(part: da.Array) -> da.Array:
-        sizes = part.shape[axis : axis + 1] if replans else part.chunks[axis]
-        pieces = tuple(piece for size in sizes for piece in split(size, rows))
+        pieces = tuple(piece for size in part.chunks[axis] for piece in split(size, rows))
         return cast(da.Array, part.rechunk((*chunks[:axis], pieces, *chunks[axis + 1 :])))
 
     already_whole = all(data.numblocks[k] == 1 for k in whole)
-    if replans or already_whole or max(data.chunks[axis]) * width <= 2 * GATHERED:
+    if already_whole or max(data.chunks[axis]) * width <= 2 * GATHERED:
         return regrouped(data)
     # Every new block needs a piece of every old one, so Dask would hold them all. Time is traded
     # for memory: the array is made again for each band of iterations, one band after the other.
@@ -136,15 +117,22 @@ def in_bands(data: da.Array, axis: int, whole: Sequence[int]) -> da.Array:
     return cast(da.Array, da.concatenate(bands, axis))
 
 
+def is_kept(count: float) -> bool:
+    """Whether so many values may wait in memory from one pass to the next."""
+    return count <= KEPT
+
+
 def again(data: da.Array, after: da.Array) -> da.Array:
     """The data for a pass that needs ``after``: kept from the last if small, else made anew."""
-    return data if data.size <= KEPT else recompute(data, after=after)
+    return data if is_kept(data.size) else recompute(data, after=after)
 
 
 def _corners(array: da.Array) -> da.Array:
     """One value of each block: something small to wait for."""
     first = (slice(1),) * array.ndim
     corners: da.Array = array.map_blocks(
-        lambda block: block[first].copy(), chunks=(1,) * array.ndim, meta=array._meta
+        lambda block: block[first].copy(),
+        chunks=(1,) * array.ndim,
+        meta=np.empty((0,) * array.ndim),
     )
     return corners

@@ -1,7 +1,7 @@
 """Computing a whole cube in place.
 
 Dask computes an array block by block and then copies the blocks together, which doubles the
-memory and takes longer than making the cube. When a `CanvasArray` is itself what is computed,
+memory and takes longer than making the cube. When a `InPlaceArray` is itself what is computed,
 its bands of iterations are instead written straight into the result.
 """
 
@@ -16,7 +16,8 @@ from dask.task_spec import List, Task, TaskRef
 from dask.utils import ensure_dict
 from numpy.typing import NDArray
 
-from xr_agedepth._lazy.planned import PlannedArray, blocks, unique_name
+from xr_agedepth._lazy.planned import PlannedArray
+from xr_agedepth._lazy.tasks import blocks, unique_name
 
 BAND_BYTES = 16_000_000
 Canvas = NDArray[Any] | None
@@ -59,14 +60,14 @@ def _assemble(results: Any) -> Any:
     return finalize(results)
 
 
-class CanvasArray(PlannedArray):
+class InPlaceArray(PlannedArray):
     """A planned array that can also write bands of its first axis into given memory."""
 
     __slots__ = ("_fill",)
     _fill: Task
 
     @classmethod
-    def around(cls, array: da.Array, fill: Task) -> "CanvasArray":
+    def around(cls, array: da.Array, fill: Task) -> "InPlaceArray":
         """Wrap ``array``. ``fill`` is called with two more arguments: rows and their memory."""
         wrapped = cls.unplanned(array)
         wrapped._fill = fill

@@ -1,69 +1,62 @@
-"""The Dask graph of a stack of sites."""
+"""Planned arrays that are put together from others: reordered rows, and stacks."""
 
-import hashlib
-from collections.abc import Hashable
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
-import xarray as xr
 from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
 from xr_agedepth._lazy import chunks as sizes
-from xr_agedepth._lazy import planned
-from xr_agedepth._lazy.inlining import JointGraph
-from xr_agedepth._lazy.planned import Chunks, Index, Plan, PlannedArray
+from xr_agedepth._lazy.planned import Index, Plan, PlannedArray, as_array, as_key
+from xr_agedepth._lazy.tasks import Chunks, JointGraph, blocks, from_tasks, unique_name
 from xr_agedepth._types import Ints
-from xr_agedepth.analysis.correlation.pairing import shuffled
-from xr_agedepth.chronology.core import ages_of, in_depth_order
 
 
-def drawn(core: xr.Dataset, site: Hashable, count: int, seed: int) -> xr.Dataset:
-    """The core with ``count`` of its iterations, in the site's own random order."""
-    ages = ages_of(core)
-    key = hashlib.sha256(f"{seed} {site}".encode()).digest()
-    order = shuffled(len(ages), count, np.random.default_rng(int.from_bytes(key)))
-    data = sizes.lazy(ages)
-    if data.size > sizes.GATHERED:
-        data = data[order]
-    else:  # Indexing would copy every core that is in memory, all at once.
-        data = PlannedArray.of(partial(_rows, data.rechunk(-1), order), (count, data.shape[1]))
-    rest = in_depth_order(core).drop_dims("iteration")
-    return rest.assign(age=(ages.dims, data, ages.attrs))
+def rows_of(table: da.Array, order: Ints) -> da.Array:
+    """``table[order]``. Dask's own indexing would copy hundreds of small tables all at once."""
+    if table.size > sizes.GATHERED:
+        return cast(da.Array, table[order])
+    return PlannedArray.of(partial(_rows, table.rechunk(-1), order), (order.size, table.shape[1]))
 
 
 def _rows(whole: da.Array, order: Ints, index: Index, chunks: Chunks | None) -> da.Array:
-    rows, columns = order[planned.as_key(index[0])], planned.as_array(index[1])
+    rows, columns = order[as_key(index[0])], as_array(index[1])
     chunks = chunks or ((rows.size,), (columns.size,))
-    name, source = planned.unique_name("shuffle"), TaskRef((whole.name, 0, 0))
+    name, source = unique_name("shuffle"), TaskRef((whole.name, 0, 0))
     tasks = {
         (name, *number): Task((name, *number), _take, source, rows[down], columns[across])
-        for number, (down, across) in planned.blocks(chunks)
+        for number, (down, across) in blocks(chunks)
     }
-    return planned.from_tasks(name, tasks, chunks, whole.dtype, whole)
+    return from_tasks(name, tasks, chunks, whole.dtype, whole)
 
 
 def _take(ages: NDArray[Any], rows: Ints, columns: Ints) -> NDArray[Any]:
     return ages.take(rows, axis=0).take(columns, axis=1)
 
 
-def stacked(plans: list[Plan], dtype: Any, index: Index, chunks: Chunks | None) -> da.Array:
-    """Part of the stack. By default a block holds every iteration and age of a few sites."""
-    if chunks is None:
-        count, *columns = shape = [len(positions) for positions in index]
-        down = sizes.split(count, sizes.LARGE_BLOCK // 16)
-        chunks = (down, *sizes.tile(columns[::-1], sizes.block_size(shape) // down[0])[::-1])
+def stacked(cubes: Sequence[PlannedArray], *, squeeze: bool) -> da.Array:
+    """Cubes (iteration, age, proxy) along a new last axis, perhaps without their single proxy.
+
+    By default a block holds every iteration and age of a few of them.
+    """
+    plan = partial(_stacked_part, [cube.plan for cube in cubes], cubes[0].dtype)
+    return PlannedArray.of(plan, (*cubes[0].shape[: 2 if squeeze else 3], len(cubes)))
+
+
+def _stacked_part(plans: list[Plan], dtype: Any, index: Index, chunks: Chunks | None) -> da.Array:
+    chunks = chunks or sizes.plan_chunks(list(map(len, index)), first=range(len(index)))
     single = len(index) == 3
     own_index, own_chunks = (*index[:-1], *[range(1)] * single), (*chunks[:-1], *[(1,)] * single)
     cubes = [plans[site](own_index, own_chunks) for site in index[-1]]
-    name, graph = planned.unique_name("sites"), JointGraph(cubes)
-    for number, extent in planned.blocks(chunks):
+    name, graph = unique_name("sites"), JointGraph(cubes)
+    for number, extent in blocks(chunks):
         own = (*number[:-1], *[0] * single)
         parts = [graph.inlined((cube.name, *own)) for cube in cubes[extent[-1]]]
         graph.tasks[name, *number] = Task((name, *number), _side_by_side, single, *parts)
-    return planned.from_tasks(name, graph.tasks, chunks, dtype)
+    return from_tasks(name, graph.tasks, chunks, dtype)
 
 
 def _side_by_side(single: bool, *cubes: NDArray[Any]) -> NDArray[Any]:

@@ -7,35 +7,23 @@ chunking, also after elementwise arithmetic. Any other operation gives an ordina
 """
 
 import operator
-import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from itertools import accumulate, pairwise, product
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 from dask.base import get_scheduler
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task
 
-from xr_agedepth._lazy.inlining import JointGraph
 from xr_agedepth._lazy.memory import require_memory
+from xr_agedepth._lazy.tasks import Chunks, JointGraph, blocks, from_tasks, unique_name
 from xr_agedepth._types import Ints
-
-if da.array_expr_enabled():
-    raise RuntimeError(
-        "xr_agedepth cannot run with Dask's setting 'array.query-planning' on, under which arrays "
-        "can be neither built from tasks nor stored. Turn it off before dask.array is first "
-        "imported: dask.config.set({'array.query-planning': False}), or set the environment "
-        "variable DASK_ARRAY__QUERY_PLANNING=False."
-    )
 
 Positions = range | Ints
 Index = tuple[Positions, ...]
-Chunks = tuple[tuple[int, ...], ...]
 # Makes the part of an array at the given positions, in the given chunks or in its own choice.
 Plan = Callable[[Index, Chunks | None], da.Array]
 # A plan repeats all the steps before it, so a long or branching calculation is left to Dask.
@@ -219,24 +207,44 @@ def _elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     if steps > _MOST_STEPS or not all(map(fits, operands)):
         return function(*map(_plain, operands))
     dtype = function(*(np.empty(0, x.dtype) if np.ndim(x) else x for x in operands)).dtype
+    return combined(function, operands, dtype, steps)
+
+
+def combined(
+    function: Callable[..., Any], operands: Sequence[Any], dtype: Any, steps: int = 1
+) -> PlannedArray:
+    """A function of the matching blocks of planned arrays, NumPy arrays and numbers.
+
+    The first planned array has the result's shape. Another may lack the last axes, or have a
+    length of one on any. NumPy arrays broadcast as usual.
+    """
+    shape = next(x.shape for x in operands if isinstance(x, PlannedArray))
     # Plans and values are taken now, in case an operand is assigned to later.
-    sources = [x.plan if isinstance(x, PlannedArray) else copy(x) for x in operands]
-    return PlannedArray.of(partial(_combined, function, sources, dtype), shape, steps)
+    sources = [detached(x) if isinstance(x, PlannedArray) else copy(x) for x in operands]
+    return PlannedArray.of(partial(_combined_part, function, sources, dtype), shape, steps)
 
 
-def _combined(
+def _combined_part(
     function: Callable[..., Any], sources: list[Any], dtype: Any, index: Index, chunks: Any
 ) -> da.Array:
-    arrays = {}
+    arrays: dict[int, da.Array] = {}
     for k, source in enumerate(sources):
-        if callable(source):
-            arrays[k] = source(index, chunks)
+        if isinstance(source, PlannedArray) and not arrays:
+            arrays[k] = source.plan(index, chunks)
             chunks = arrays[k].chunks
+        elif isinstance(source, PlannedArray):
+            axes = list(enumerate(source.shape))
+            arrays[k] = source.plan(
+                tuple(index[axis] if size > 1 else range(1) for axis, size in axes),
+                tuple(chunks[axis] if size > 1 else (1,) for axis, size in axes),
+            )
     name, graph = unique_name(function.__name__), JointGraph(arrays.values())
     for number, extent in blocks(chunks):
-        own = [positions[part] for positions, part in zip(index, extent, strict=True)]
+        wanted = [positions[part] for positions, part in zip(index, extent, strict=True)]
         parts = [
-            graph.inlined((arrays[k].name, *number), 2) if k in arrays else _part(source, own)
+            graph.inlined((arrays[k].name, *map(operator.mod, number, arrays[k].numblocks)))
+            if k in arrays
+            else _part(source, wanted)
             for k, source in enumerate(sources)
         ]
         graph.tasks[name, *number] = Task((name, *number), function, *parts)
@@ -263,24 +271,3 @@ def _add_operators() -> None:
 
 
 _add_operators()
-
-
-def unique_name(label: str) -> str:
-    """A name for a graph's layer. Hashing the inputs would take as long as the work itself."""
-    return f"{label}-{uuid.uuid4().hex}"
-
-
-def blocks(chunks: Chunks) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
-    """Each block's number and extent."""
-    extents = [[slice(*ends) for ends in pairwise(accumulate(c, initial=0))] for c in chunks]
-    numbers = product(*(range(len(c)) for c in chunks))
-    return zip(numbers, product(*extents), strict=True)
-
-
-def from_tasks(
-    name: str, tasks: Mapping[Any, Any], chunks: Chunks, dtype: Any, *inputs: da.Array
-) -> da.Array:
-    """The array whose blocks are the tasks ``(name, i, j, ...)``, which may use ``inputs``."""
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=cast(Any, inputs))
-    array: da.Array = da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
-    return array

@@ -9,7 +9,7 @@ from dask.core import flatten
 from dask.task_spec import Alias, List, Task, TaskRef
 from dask.utils import ensure_dict
 
-from xr_agedepth._lazy.planned import from_tasks
+from xr_agedepth._lazy.tasks import from_tasks
 
 
 def recompute(array: da.Array, *, after: da.Array | None = None) -> da.Array:

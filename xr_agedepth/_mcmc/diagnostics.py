@@ -1,28 +1,37 @@
-"""R-hat and effective sample sizes (Vehtari et al. 2021), from arviz-stats."""
+"""Whether chains have converged, by R-hat and effective sample sizes from ArviZ.
 
-from functools import lru_cache
+Both are the rank-normalised, split-chain versions of Vehtari, Gelman, Simpson, Carpenter and
+Bürkner (2021), Bayesian Analysis 16, 667.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from xr_agedepth._mcmc.draws import scalars
 from xr_agedepth._types import Floats
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+_MOST_LISTED = 8
+
+# For the name of each number that is checked, its R-hat and its bulk effective sample size.
+Checks = Mapping[str, tuple[float, float]]
+
+
+class ConvergenceWarning(UserWarning):
+    """The chains of a fit disagree or hold too few effective draws: do not use its numbers."""
 
 
 def rhat_and_ess(draws: Floats) -> tuple[float, float]:
-    """The rank-normalised split R-hat and the bulk effective sample size of (chain, draw).
-
-    ArviZ would rank the draws anew for each, which is most of the cost. Given the
-    normal scores instead, it returns the same numbers.
-    """
+    """R-hat and the bulk effective sample size of draws (chain, draw)."""
     from arviz_stats.base import array_stats
 
-    chains, half = len(draws), draws.shape[1] // 2
     with np.errstate(all="ignore"):  # Chains that never moved give NaN, which fails the check.
-        if chains < 2 or half < 4 or not np.isfinite(draws).all():
-            return float(array_stats.rhat(draws)), float(array_stats.ess(draws))
-        halves = np.concatenate([draws[:, :half], draws[:, -half:]])
-        bulk, tails = _normal_scores(halves), _normal_scores(abs(halves - np.median(halves)))
-        rhat = max(float(array_stats.rhat(scores, method="identity")) for scores in (bulk, tails))
-        return rhat, float(array_stats.ess(bulk, method="identity"))
+        return float(array_stats.rhat(draws)), float(array_stats.ess(draws))
 
 
 def tail_ess(draws: Floats) -> float:
@@ -32,16 +41,27 @@ def tail_ess(draws: Floats) -> float:
         return float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))
 
 
-def _normal_scores(values: Floats) -> Floats:
-    """The normal quantile of each value's rank. Equal values share their mean rank."""
-    _, group, counts = np.unique(values, return_inverse=True, return_counts=True)
-    scores: Floats = _blom_scores(values.size)[2 * counts.cumsum() - counts]
-    return scores[group].reshape(values.shape)
+def diagnose(posterior: xr.Dataset, parameters: Sequence[str]) -> Checks:
+    """The checks of each element of the named variables."""
+    return {label: rhat_and_ess(draws) for label, draws, _ in scalars(posterior, parameters)}
 
 
-@lru_cache(maxsize=1)
-def _blom_scores(count: int) -> Floats:
-    """Indexed by twice the rank, less one."""
-    from scipy.special import ndtri
+def failures(checks: Checks, least_ess: int = MIN_ESS) -> Checks:
+    return {k: (r, n) for k, (r, n) in checks.items() if not (r <= MAX_RHAT and n >= least_ess)}
 
-    return np.asarray(ndtri((np.arange(1, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4)))
+
+def verdict(
+    checks: Checks, remedy: str, *, least_ess: int = MIN_ESS, stacklevel: int
+) -> dict[str, Any]:
+    """Warn if any check failed, and give the attributes that record the outcome."""
+    if failed := list(failures(checks, least_ess).items()):
+        listed = [f"{k}: R-hat {r:.3f}, ESS {n:.0f}" for k, (r, n) in failed[:_MOST_LISTED]]
+        warnings.warn(
+            f"The fit has NOT CONVERGED, so do not use its numbers ({'; '.join(listed)}). R-hat "
+            f"should be at most {MAX_RHAT} and the effective sample size (ESS) at least "
+            f"{least_ess}. {remedy}",
+            ConvergenceWarning,
+            stacklevel=stacklevel + 1,
+        )
+    rhats, sizes = np.transpose(list(checks.values()))
+    return {"converged": int(not failed), "max_r_hat": rhats.max(), "min_ess_bulk": sizes.min()}

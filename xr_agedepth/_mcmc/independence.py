@@ -3,6 +3,9 @@
 A mixture of Student-t distributions is fitted to the density by tempered importance sampling,
 then frozen and used as the proposal. Proposals do not depend on the chain's state, so the density
 is evaluated in large batches, needs no gradient, and the chains jump between its modes.
+
+One step draws a point y from the proposal q, and moves there from x with the probability
+``min(1, w(y) / w(x))``, where ``w = density / q`` (Tierney 1994, Annals of Statistics 22, 1701).
 """
 
 from collections.abc import Callable, Sequence
@@ -56,40 +59,48 @@ class _Mixture(NamedTuple):
         )
 
 
-def sample(
-    log_density: LogDensity,
-    starts: Sequence[Floats],
-    chains: int,
-    draws: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """Draws as (chain, draw, parameter) from a density that maps (n, parameter) to (n,).
+class IndependenceSampler:
+    """Chains for a density that maps (n, parameter) to (n,).
 
     Each of ``starts`` is a wide cloud of some hundreds of points, (n, parameter), from which a
     separate search for the density's mass sets out.
     """
-    found = [_adapt(log_density, _from_cloud(cloud), rng) for cloud in starts]
-    mixture, efficiency = found[0]
-    if len(found) > 1:
-        parts = zip(*(mixture for mixture, _ in found), strict=True)
-        weights, centres, factors = (np.concatenate(part) for part in parts)
-        pooled = _Mixture(weights / len(found), centres, factors)
-        mixture, efficiency = _adapt(log_density, pooled, rng)
-    for _ in range(_MAX_RUNS):
-        thinning = int(min(np.ceil(1.5 / efficiency), _MAX_THINNING))
-        steps = _WARM_UP + draws * thinning
-        points, log_weights = _propose(log_density, mixture, chains * steps, rng)
-        visited = _walk(log_weights.reshape(chains, steps), rng.exponential(size=(chains, steps)))
-        kept = visited[:, _WARM_UP + thinning - 1 :: thinning]
-        stays = np.bincount(kept.ravel())
-        if stays @ stays < 2 * kept.size and stays.max() <= 8 + draws / 200:
-            break
-        # A chain stuck where the proposal is too thin, so put a component there.
-        mixture = _extended(mixture, points[:, stays.argmax()])
-        weights, efficiency = _tempered(log_weights)
-        efficiency = min(efficiency, 0.75 / thinning)
-        mixture = _refit(mixture, points, weights, steps=10)
-    return np.asarray(points.T[kept])
+
+    def __init__(
+        self, density: LogDensity, starts: Sequence[Floats], chains: int, rng: np.random.Generator
+    ) -> None:
+        self._density, self._chains, self._rng = density, chains, rng
+        self._mixtures, self._efficiency = [_from_cloud(cloud) for cloud in starts], 1.0
+
+    def warm_up(self, thin: int) -> None:
+        """Fit the proposal to the density."""
+        found = [_adapt(self._density, mixture, self._rng) for mixture in self._mixtures]
+        if len(found) > 1:
+            parts = zip(*(mixture for mixture, _ in found), strict=True)
+            weights, centres, factors = (np.concatenate(part) for part in parts)
+            pooled = _Mixture(weights / len(found), centres, factors)
+            found = [_adapt(self._density, pooled, self._rng)]
+        self._mixtures, self._efficiency = [found[0][0]], found[0][1]
+
+    def sample(self, draws: int, thin: int) -> Floats:
+        """Draws as (chain, draw, parameter). A step is as many proposals as give one fresh draw."""
+        (mixture,), efficiency, rng = self._mixtures, self._efficiency, self._rng
+        for _ in range(_MAX_RUNS):
+            thinning = thin * int(min(np.ceil(1.5 / efficiency), _MAX_THINNING))
+            shape = (self._chains, _WARM_UP + draws * thinning)
+            points, log_weights = _propose(self._density, mixture, shape[0] * shape[1], rng)
+            visited = _walk(log_weights.reshape(shape), rng.exponential(size=shape))
+            kept = visited[:, _WARM_UP + thinning - 1 :: thinning]
+            stays = np.bincount(kept.ravel())
+            if stays @ stays < 2 * kept.size and stays.max() <= 8 + draws / 200:
+                break
+            # A chain stuck where the proposal is too thin, so put a component there.
+            mixture = _extended(mixture, points[:, stays.argmax()])
+            weights, efficiency = _tempered(log_weights)
+            efficiency = min(efficiency, 0.75 * thin / thinning)
+            mixture = _refit(mixture, points, weights, steps=10)
+        self._mixtures = [mixture]
+        return np.asarray(points.T[kept])
 
 
 def _from_cloud(cloud: Floats) -> _Mixture:

@@ -1,27 +1,13 @@
-"""Seeded chains, and the MCMC steps that do not depend on the model."""
+"""The slice-sampling update of one parameter, for use inside kernels."""
 
 import numpy as np
 
-from xr_agedepth._inputs.choices import whole_number
 from xr_agedepth._jit import leaf_kernel
 from xr_agedepth._types import Floats
-
-MAX_CHAINS = 1000
 
 _POINT, _ORIGIN, _LEVEL, _WIDTH, _LEFT, _RIGHT, _LEFT_STEPS, _RIGHT_STEPS, _PHASE = range(9)
 SLICE_STATE = 9
 _MAX_STEPS = 64
-
-
-def check_sampling(chains: int, draws: int) -> None:
-    """Refuse settings with which convergence could not be judged."""
-    whole_number("chains", chains, 2, MAX_CHAINS)
-    whole_number("draws", draws, 4)
-
-
-def generators(seed: int, count: int) -> list[np.random.Generator]:
-    """Independent random streams. Asking for more leaves the first ones as they were."""
-    return [np.random.default_rng(s) for s in np.random.SeedSequence(int(seed)).spawn(count)]
 
 
 @leaf_kernel

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from xr_agedepth._inputs.choices import as_seed, whole_number
+from xr_agedepth._inputs.choices import as_seed, one_of, whole_number
 from xr_agedepth._inputs.numbers import as_measurements
-from xr_agedepth._lazy.chunks import by_iteration
+from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.core import make_core, with_step
@@ -151,8 +151,7 @@ def _slices(depth: Floats, thickness: Floats | None, position: str | None) -> tu
     if position is None:
         first = gaps[0] if thickness is None else thickness[0]
         position = "bottom" if np.isclose(depth[0], first, rtol=0.01) else "middle"
-    if position not in _POSITIONS:
-        raise ValueError(f"position must be one of {list(_POSITIONS)}, not {position!r}.")
+    one_of("position", position, _POSITIONS)
     share = _POSITIONS[position]
     if thickness is None:
         cuts = np.append(0, depth + (1 - share) * np.append(gaps, gaps[-1]))

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import check_share
+from xr_agedepth._inputs.cubes import grid_of, sorted_cube, window_slice
 from xr_agedepth._inputs.windows import Window, age_tolerance, read_window
 from xr_agedepth._jit import kernel
 from xr_agedepth._lazy.along_age import less_baseline, moving
-from xr_agedepth._lazy.chunks import lazy
+from xr_agedepth._lazy.arrays import lazy
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.analysis import results
 from xr_agedepth.analysis.rows import as_rows
 from xr_agedepth.chronology.grids import cell_edges, time_shares
 from xr_agedepth.reductions.periods import mean_over_time
@@ -53,8 +53,8 @@ def smooth(cube: xr.DataArray, window: float) -> xr.DataArray:
     >>> cube.agedepth.smooth(30).values
     array([[nan,  1.,  3., nan]])
     """
-    ordered = results.sorted_cube(cube, "smooth")
-    ages = results.grid_of(ordered)
+    ordered = sorted_cube(cube, "smooth")
+    ages = grid_of(ordered)
     if not isinstance(window, Real) or not 0 < float(window) < np.inf:
         raise ValueError(f"window is a length of time, in the units of the ages, not {window!r}.")
     windows = _Windows.around(ages, float(window)) if ages.size > 1 else None
@@ -105,9 +105,9 @@ def anomaly(
     array([[-1.,  1.,  5.]])
     """
     check_share("min_covered", min_covered)
-    ordered = results.sorted_cube(cube, "anomaly")
-    ages, span = results.grid_of(ordered), read_window(reference, "reference")
-    inside = results.window_slice(ages, reference, fewest=1)
+    ordered = sorted_cube(cube, "anomaly")
+    ages, span = grid_of(ordered), read_window(reference, "reference")
+    inside = window_slice(ages, reference, fewest=1)
     least = 0.0 if reference is None else min_covered
     baseline = partial(_baseline, shares=time_shares(ages, span), least=least)
     step = partial(less_baseline, baseline, ages=range(inside.start, inside.stop))
@@ -125,7 +125,7 @@ def _transformed(
         ordered = ordered.transpose("iteration", "age", ...)
     dtype = np.float32 if cube.dtype == np.float32 else np.float64
     result = ordered.copy(deep=False, data=step(lazy(ordered), dtype=dtype))
-    places = np.searchsorted(results.grid_of(ordered), results.grid_of(cube))
+    places = np.searchsorted(grid_of(ordered), grid_of(cube))
     if (steps := np.diff(places)).min(initial=1) < 1:
         result = result.isel(age=slice(None, None, -1) if (steps < 0).all() else places)
     return result if result.dims == cube.dims else result.transpose(*cube.dims)

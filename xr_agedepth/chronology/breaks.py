@@ -15,7 +15,7 @@ import xarray as xr
 
 from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._inputs.numbers import as_grid
-from xr_agedepth._lazy.chunks import by_iteration, read_now
+from xr_agedepth._lazy.arrays import by_iteration, read_now
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.core import ages_of, depth_sign, in_depth_order, with_step
 from xr_agedepth.chronology.knots import level_slump, split_section

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.numbers import refuse_extreme
-from xr_agedepth._lazy.chunks import lazy
+from xr_agedepth._lazy.arrays import lazy
 from xr_agedepth._types import Variable
 from xr_agedepth.chronology import scales
 

@@ -2,28 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Literal
 
-import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.task_spec import Task
 from numpy.typing import ArrayLike
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import one_of
-from xr_agedepth._lazy.inlining import JointGraph
-from xr_agedepth._lazy.planned import (
-    Chunks,
-    Index,
-    Plan,
-    PlannedArray,
-    as_array,
-    blocks,
-    from_tasks,
-    unique_name,
-)
+from xr_agedepth._lazy.planned import combined
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology import gaps
 from xr_agedepth.chronology.core import ages_of
@@ -108,30 +95,14 @@ def flux(
         units = tuple(text.replace("yr-1", "(age unit)-1") for text in units)
     dry = resample(core, grid, proxies=[density], **options) if isinstance(density, str) else None
     constant = 1.0 if density is None or isinstance(density, str) else float(density)
-    plans = [x.data.plan for x in (cube, accumulation_rate(core, grid), dry) if x is not None]
-    plan = partial(_product, plans, np.where(by_mass, constant, 1.0) * factors, by_mass)
-    result = cube.copy(deep=False, data=PlannedArray.of(plan, cube.shape)).rename("flux")
+    parts = [x.data for x in (cube, accumulation_rate(core, grid), dry) if x is not None]
+    data = combined(_multiply, [np.where(by_mass, constant, 1.0) * factors, by_mass, *parts], float)
+    result = cube.copy(deep=False, data=data).rename("flux")
     result.attrs = {"long_name": "flux", **provenance(cube.attrs, "flux", density=density)}
     if dry is not None and "blanked_gaps" in dry.attrs:
         both = (json.loads(x.attrs.get("blanked_gaps", "{}")) for x in (cube, dry))
         result.attrs.update(gaps.report(next(both) | next(both), {}))
     return result.assign_coords(proxy_units=("proxy", list(units), cube["proxy_units"].attrs))
-
-
-def _product(
-    plans: list[Plan], factors: Floats, by_mass: Bools, index: Index, chunks: Chunks | None
-) -> da.Array:
-    """Part of the flux, from the plans of the concentrations, the rate and any density."""
-    cube = plans[0](index, chunks)
-    rate = plans[1](index[:2], cube.chunks[:2])
-    dry = [plan((*index[:2], range(1)), (*cube.chunks[:2], (1,))) for plan in plans[2:]]
-    name, graph, proxies = unique_name("flux"), JointGraph([cube, rate, *dry]), as_array(index[2])
-    for (i, j, k), extent in blocks(cube.chunks):
-        keys = [(cube.name, i, j, k), (rate.name, i, j), *((x.name, i, j, 0) for x in dry)]
-        own = proxies[extent[2]]
-        inputs = (factors[own], by_mass[own], *map(graph.inlined, keys))
-        graph.tasks[name, i, j, k] = Task((name, i, j, k), _multiply, *inputs)
-    return from_tasks(name, graph.tasks, cube.chunks, float)
 
 
 def _multiply(

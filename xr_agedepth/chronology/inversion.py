@@ -114,7 +114,7 @@ def age_at(core: xr.Dataset, depth: ArrayLike) -> xr.DataArray:
     (10, 2)
     """
     ensemble, depths = Ensemble.of(core), as_grid(depth, "depth")
-    data = ensemble.apply(_Dating(depths), "age_at", depths.shape, float)
+    data = ensemble.apply(_Dating(depths), depths.shape)
     axis = xr.Variable("depth", depths, {"long_name": "depth", **_depth_units(ensemble)})
     return _labelled(core, ensemble, data, axis, "age", "age_at", _age_attrs(ensemble))
 
@@ -138,7 +138,7 @@ def depth_at(core: xr.Dataset, age: ArrayLike) -> xr.DataArray:
     """
     ensemble = Ensemble.of(core)
     axis = age_coordinate(ensemble, age)
-    data = ensemble.apply(_Inversion(axis.data, True, None), "depth_at", axis.shape, float)
+    data = ensemble.apply(_Inversion(axis.data, True, None), axis.shape)
     attrs = {"long_name": "depth", **_depth_units(ensemble)}
     return _labelled(core, ensemble, data, axis, "depth", "depth_at", attrs)
 
@@ -165,7 +165,7 @@ def accumulation_rate(core: xr.Dataset, age: ArrayLike) -> xr.DataArray:
     ensemble = Ensemble.of(core)
     axis, scale = age_coordinate(ensemble, age), ensemble.frame.scale
     job = _Inversion(axis.data, True, scales.SCALES[scale].years if scale else 1.0)
-    data = ensemble.apply(job, "accumulation_rate", axis.shape, float)
+    data = ensemble.apply(job, axis.shape)
     attrs = {"long_name": "accumulation rate" if scale else "depth per unit of age"}
     if scale and (units := _depth_units(ensemble)):
         attrs["units"] = f"{units['units']} year-1"

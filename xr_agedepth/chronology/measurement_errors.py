@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xr_agedepth._lazy.chunks import read_now
+from xr_agedepth._lazy.arrays import read_now
 from xr_agedepth._types import Floats, Variable
 
 ERROR_SUFFIX, CHECKSUM_SUFFIX = "_measurement_sd", "_measurement_checksum"

@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from xr_agedepth._inputs.numbers import LARGEST, as_floats
-from xr_agedepth._lazy.chunks import read_now
+from xr_agedepth._lazy.arrays import read_now
 from xr_agedepth._types import Floats, Ints, Variable
 from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.chronology.core import ages_of, with_step

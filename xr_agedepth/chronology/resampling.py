@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import xarray as xr
@@ -13,8 +13,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import as_seed, one_of
-from xr_agedepth._inputs.numbers import as_measurements
-from xr_agedepth._lazy.chunks import read_now
 from xr_agedepth._lazy.planned import Index, Positions, as_key
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology import gaps, kernels
@@ -153,7 +151,7 @@ def resample_records(
         core.attrs, "resample", method=method, max_gap=max_gap, noise=noise, seed=seed
     )
     attrs["long_name"] = "proxy value"
-    data = ensemble.apply(job, "resample", (axis.size, len(chosen)), dtype)
+    data = ensemble.apply(job, (axis.size, len(chosen)), dtype)
     return xr.DataArray(data, coords, ("iteration", "age", "proxy"), "proxies", attrs)
 
 
@@ -169,7 +167,7 @@ def default_grid(core: xr.Dataset, chosen: Sequence[Record]) -> Floats:
     """Round ages over the span of the samples, at most as far apart as the closest-set proxy's."""
     ensemble = Ensemble.of(core)
     knots = ensemble.frame.knots
-    head = as_measurements(read_now(ensemble.head()), "The ensemble")
+    head = ensemble.head()
     known = np.isfinite(head).any(axis=0)
     knots, median = knots[known], np.nanmedian(head[:, known], 0)
     dated = [np.interp(r.depth, knots, median) for r in chosen if knots.size]
@@ -189,15 +187,16 @@ class _Group(NamedTuple):
     pieces: kernels.Pieces
     samples: kernels.Samples
 
-    def reader(self, members: list[int], places: Ints) -> kernels.Reader:
+    def reader(self, chosen: list[int], places: Ints) -> kernels.Reader:
         """What the kernels need to write some of the proxies side by side, from ``places`` on."""
         samples = self.samples
-        if members != list(range(samples.values.shape[1])):
-            columns: list[Any] = [x.take(members, -1) if x.size else x for x in samples]
+        if chosen != list(range(samples.values.shape[1])):
+            columns: list[Any] = [x.take(chosen, -1) if x.size else x for x in samples]
             samples = kernels.Samples(*columns)
         count, width = samples.values.shape
-        room = (np.zeros((count, width)), np.zeros(count), np.zeros(width))
-        return kernels.Reader(self.pieces, samples, places, *room, np.empty(places.size, np.uint32))
+        flat = kernels.Samples(*(cast(Any, part).ravel() for part in samples))
+        room = (np.zeros(count * width), np.zeros(count), np.zeros(width))
+        return kernels.Reader(self.pieces, flat, places, *room, np.empty(places.size, np.uint32))
 
 
 class _Setup(NamedTuple):
@@ -205,12 +204,15 @@ class _Setup(NamedTuple):
     groups: list[_Group]
     homes: list[tuple[int, int]]  # Each proxy's group, and its place in it.
 
+    def is_noisy(self) -> bool:
+        return any(group.samples.keys.size for group in self.groups)
+
     def readers(self, proxies: Positions, slots: Ints) -> list[kernels.Reader]:
         readers, first = [], 0
         for group, run in groupby((self.homes[p] for p in proxies), itemgetter(0)):
-            members = [member for _, member in run]
-            readers.append(self.groups[group].reader(members, slots * len(proxies) + first))
-            first += len(members)
+            chosen = [place for _, place in run]
+            readers.append(self.groups[group].reader(chosen, slots * len(proxies) + first))
+            first += len(chosen)
         return readers
 
 
@@ -238,26 +240,26 @@ class _Resampling(AtAges):
             alike.setdefault((record.depth.tobytes(), self._is_noisy(record)), []).append(p)
         groups, homes = [], dict[int, tuple[int, int]]()
         for g, ((_, noisy), numbers) in enumerate(alike.items()):
-            members = [self.records[p] for p in numbers]
-            depths = self.breaks.slump_free(members[0].depth)
+            grouped = [self.records[p] for p in numbers]
+            depths = self.breaks.slump_free(grouped[0].depth)
             pieces = pieces_of(
                 depths, sides, nearest=self.method == "nearest", max_gap=self.max_gap
             )
-            groups.append(_Group(pieces, self._samples(members, noisy)))
-            homes |= {p: (g, member) for member, p in enumerate(numbers)}
+            groups.append(_Group(pieces, self._samples(grouped, noisy)))
+            homes |= {p: (g, place) for place, p in enumerate(numbers)}
         where = self.ages if self.cells is None else np.sort(self.cells * frame.sign, axis=1)
         return _Setup(where, groups, [homes[p] for p in sorted(homes)])
 
     def _is_noisy(self, record: Record) -> bool:
         return self.seed is not None and record.error is not None and bool(record.error.any())
 
-    def _samples(self, members: list[Record], noisy: bool) -> kernels.Samples:
-        count = members[0].depth.size
-        values, errors = np.zeros((2, max(count + 1, 2), len(members)))
-        for p, record in enumerate(members):
+    def _samples(self, grouped: list[Record], noisy: bool) -> kernels.Samples:
+        count = grouped[0].depth.size
+        values, errors = np.zeros((2, max(count + 1, 2), len(grouped)))
+        for p, record in enumerate(grouped):
             values[:count, p] = record.value
             errors[:count, p] = record.error if noisy else 0.0
-        keys = np.array([self._key(record) for record in members if noisy], np.uint64)
+        keys = np.array([self._key(record) for record in grouped if noisy], np.uint64)
         steps = np.arange(len(values), dtype=np.uint64)[:, None] * kernels.GOLDEN
         return kernels.Samples(values, errors, keys + steps)
 
@@ -271,14 +273,18 @@ class _Resampling(AtAges):
     @staticmethod
     def fill(shared: Any, curves: Curves, columns: Index, rows: slice, out: NDArray[Any]) -> None:
         where, curves = shared.where[as_key(columns[0])], curves.rows(rows)
-        grid = Grid.of(where, curves.frame) if where.ndim == 1 else None
-        readers = shared.readers(columns[1], grid.slots if grid else np.arange(len(where)))
         out = out.reshape(len(out), -1)
-        if grid is None:
-            arguments = (curves.times, curves.slopes, curves.knots, where.copy(), curves.keys)
-            for reader in readers:
-                kernels.average(*arguments, reader, out)
+        if where.ndim == 2:
+            order = np.argsort(where[:, 0], kind="stable")
+            # Errors are drawn for all that some cells span, so those far apart are taken apart.
+            breaks = np.flatnonzero(where[order[1:], 0] > where[order[:-1], 1]) + 1
+            for run in np.split(order, breaks if shared.is_noisy() else []):
+                arguments = (curves.times, curves.slopes, curves.knots, where[run], curves.keys)
+                for reader in shared.readers(columns[1], run):
+                    kernels.average(*arguments, reader, out)
             return
+        grid = Grid.of(where, curves.frame)
+        readers = shared.readers(columns[1], grid.slots)
         lines = [_lines(reader) for reader in readers]
         for some, depths in curves.inverted(grid):
             for reader, own in zip(readers, lines, strict=True):
@@ -291,6 +297,6 @@ class _Resampling(AtAges):
 def _lines(reader: kernels.Reader) -> tuple[Floats, Floats] | None:
     """For one proxy with no noise, each piece's line, worked out once for all iterations."""
     (_, sample, _, rate), (values, _, keys) = reader.pieces, reader.samples
-    if keys.size or values.shape[1] > 1:
+    if keys.size or reader.sums.size > 1:
         return None
-    return values[sample, 0], np.diff(values[:, 0])[sample] * rate
+    return values[sample], np.diff(values)[sample] * rate

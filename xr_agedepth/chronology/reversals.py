@@ -1,16 +1,16 @@
 """Repairing iterations whose ages turn back."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
-import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
-from xr_agedepth._lazy.chunks import by_iteration
-from xr_agedepth._lazy.planned import from_tasks, unique_name
-from xr_agedepth._types import Bools, Floats
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._lazy.planned import Index, as_key
+from xr_agedepth._types import Bools, Floats, Ints
 from xr_agedepth.chronology.core import in_depth_order, with_step
 from xr_agedepth.chronology.curves import Frame, checked
 from xr_agedepth.chronology.ensemble import Ensemble
@@ -27,6 +27,16 @@ def fix_reversals(core: xr.Dataset, method: Literal["drop", "isotonic"] = "drop"
         read the ensemble at once to know how many remain. ``"isotonic"`` is lazy, and replaces
         each by the nearest curve that does not turn back, by least squares over its knots.
 
+    Notes
+    -----
+    Dropping keeps a sample of the model's posterior, given that ages rise with depth. The isotonic
+    curve minimises the sum of squared changes of age at the knots, and has flat stretches where the
+    old one turned back.
+
+    References
+    ----------
+    Barlow, Bartholomew, Bremner and Brunk (1972), Statistical Inference under Order Restrictions.
+
     Examples
     --------
     >>> import xarray as xr, xr_agedepth
@@ -35,14 +45,13 @@ def fix_reversals(core: xr.Dataset, method: Literal["drop", "isotonic"] = "drop"
     >>> core.agedepth.fix_reversals("isotonic")["age"].values
     array([[ 0., 25., 25., 50.]])
     """
-    if method not in ("drop", "isotonic"):
-        raise ValueError(f"method must be 'drop' or 'isotonic', not {method!r}.")
+    one_of("method", method, ("drop", "isotonic"))
     core = with_step(in_depth_order(core), "fix_reversals", method=method)
     ensemble = Ensemble.of(core)
     if method == "isotonic":
-        repaired = _by_block(ensemble, _isotonic, ensemble.data.shape[1], float)
+        repaired = ensemble.apply(_EachCurve(_isotonic), ensemble.data.shape[1:])
         return core.assign(age=(ensemble.ages.dims, repaired, ensemble.ages.attrs))
-    turns = _by_block(ensemble, _turns, 1, bool).compute()[:, 0]
+    turns = np.asarray(ensemble.apply(_EachCurve(_turns), (1,), bool))[:, 0]
     if turns.all():
         raise ValueError(
             "Every iteration has a reversal, so none would remain. Check the scale of the ages, "
@@ -52,15 +61,24 @@ def fix_reversals(core: xr.Dataset, method: Literal["drop", "isotonic"] = "drop"
     return kept.assign_attrs(dropped_iterations=int(turns.sum()))
 
 
-def _by_block(ensemble: Ensemble, function: Any, width: int, dtype: type) -> da.Array:
-    ages = by_iteration(ensemble.ages, whole=("depth",)).data
-    frame, inputs = ensemble.settled_frame()
-    name = unique_name("fix_reversals")
-    tasks = {
-        (name, i, 0): Task((name, i, 0), function, TaskRef((ages.name, i, 0)), frame)
-        for i in range(ages.numblocks[0])
-    }
-    return from_tasks(name, tasks, (ages.chunks[0], (width,)), dtype, ages, *inputs)
+@dataclass(frozen=True)
+class _EachCurve:
+    """The job that turns each curve into a row of values."""
+
+    function: Callable[[NDArray[Any], Frame], NDArray[Any]]
+
+    def setup(self, frame: Frame) -> None:
+        """Its blocks share nothing."""
+
+    def prepare(self, block: NDArray[Any], frame: Frame, labels: Ints) -> NDArray[Any]:
+        return self.function(block, frame)
+
+    def check(self, curves: Any, complete: bool) -> None:
+        """Any curves will do."""
+
+    @staticmethod
+    def fill(shared: None, curves: Any, columns: Index, rows: slice, out: NDArray[Any]) -> None:
+        out[:] = curves[rows][:, as_key(columns[0])]
 
 
 def _turns(block: NDArray[Any], frame: Frame) -> Bools:

@@ -6,7 +6,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from xr_agedepth._inputs.windows import age_tolerance
+from xr_agedepth._mcmc.draws import SAMPLE_DIMS
 from xr_agedepth.chronology.scales import scale_of
+from xr_agedepth.inference.calibration.least_squares import predicted_quantiles
 from xr_agedepth.plot.parts import labels
 from xr_agedepth.plot.parts.bands import draw_outlines, draw_ribbons
 from xr_agedepth.plot.parts.colours import GREY, INK, ORANGE, VERMILION
@@ -14,13 +17,13 @@ from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
 from xr_agedepth.plot.parts.reducing import NESTED, Intervals, levels_of
 from xr_agedepth.plot.parts.time_axes import on_scale, on_scale_of_axes
 from xr_agedepth.plot.series import draw_series
+from xr_agedepth.reductions.summary import summary
 
-_DRAWS = ("chain", "draw")
 _METHODS = {"ols": "Least squares", "per_iteration": "Least squares by iteration"}
 
 
 def _quantiles(draws: Any, intervals: Intervals) -> xr.DataArray:
-    dims = [dim for dim in _DRAWS if dim in draws.dims]
+    dims = [dim for dim in SAMPLE_DIMS if dim in draws.dims]
     found: xr.DataArray = draws.compute().quantile(
         levels_of(intervals), dims, skipna=False, keep_attrs=True
     )
@@ -68,14 +71,15 @@ def calibration(
     'Year (CE)'
     """
     _require(fit, "calibration")
-    found, other = _quantiles(fit["predictions"]["target"], intervals), _classical(fit, classical)
+    found = _quantiles(fit["predictions"]["target"], intervals)
+    other = _classical(fit, classical, float(np.max(intervals)))
     panels = Panels.grid(1, ax, figsize)
     (axes,) = panels.axes
     name = _METHODS.get(fit.attrs["method"], "Reconstruction")
     entries = draw_series(axes, "age", found, label=name)
     if other is not None:
-        limits = _quantiles(other["predictions"]["target"], float(np.max(intervals)))
-        name = _METHODS.get(other.attrs["method"], f"Method {other.attrs['method']!r}")
+        limits, method = other
+        name = _METHODS.get(method, f"Method {method!r}")
         entries |= draw_outlines(axes, limits["age"].to_numpy(), limits, label=name, width=0.9)
     for group, name, face in (("observed_data", "Observed", INK), ("validation", "Held out", "w")):
         if group in fit.children:
@@ -86,21 +90,29 @@ def calibration(
     return panels.finish(entries, legend=legend)
 
 
-def _classical(fit: xr.DataTree, given: bool | xr.DataTree | xr.DataArray) -> xr.DataTree | None:
-    scale = scale_of(fit["predictions"].to_dataset()["age"])
+def _classical(
+    fit: xr.DataTree, given: bool | xr.DataTree | xr.DataArray, interval: float
+) -> tuple[xr.DataArray, str] | None:
+    """The median and the limits of the comparison, and the name of its method."""
+    observed = fit["observed_data"].to_dataset()["target"]
+    scale = scale_of(observed["age"])
     if isinstance(given, xr.DataTree):
         _require(given, "calibration")
-        other: xr.DataTree = on_scale(given, scale)
-        return other
-    if not isinstance(given, xr.DataArray):
-        if not given or fit.attrs["method"] == "ols" or "constant_data" not in fit.children:
-            return None
-        given = fit["constant_data"].to_dataset()["proxy_median"].expand_dims("iteration")
-    from xr_agedepth.inference.calibration import calibrate
-
-    return calibrate(
-        on_scale(given, scale), fit["observed_data"].to_dataset()["target"], method="ols"
+        limits = _quantiles(on_scale(given, scale)["predictions"]["target"], interval)
+        return limits, given.attrs["method"]
+    if isinstance(given, xr.DataArray):
+        median = summary(on_scale(given, scale), [0.5])["quantiles"].isel(quantile=0)
+    elif not given or fit.attrs["method"] == "ols" or "constant_data" not in fit.children:
+        return None
+    else:
+        median = fit["constant_data"].to_dataset()["proxy_median"]
+    median, levels = median.sortby("age").transpose("age", ...), levels_of(interval)
+    ages = median["age"].to_numpy()
+    target = observed.sortby("age").reindex(
+        age=ages, method="nearest", tolerance=age_tolerance(ages)
     )
+    found = predicted_quantiles(median.to_numpy().reshape(ages.size, -1), target.to_numpy(), levels)
+    return xr.DataArray(found, {"quantile": levels, "age": ages}), "ols"
 
 
 @on_scale_of_axes

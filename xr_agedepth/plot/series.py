@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth.plot.parts import labels, layout
 from xr_agedepth.plot.parts.bands import centre_of, draw_ribbons
 from xr_agedepth.plot.parts.colours import BLUE, INK, VERMILION
@@ -177,8 +178,7 @@ def stack(
     >>> len(xa.tutorial.core(iterations=100).agedepth.plot.stack())
     3
     """
-    if orientation not in ("horizontal", "vertical"):
-        raise ValueError(f"orientation must be 'horizontal' or 'vertical', not {orientation!r}.")
+    one_of("orientation", orientation, ("horizontal", "vertical"))
     array, vertical = as_array(cube, proxies), orientation == "vertical"
     along, dims, count = _layout(array)
     found = _reduced(array, along, intervals, iterations, min_coverage)

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth.plot.parts import labels, layout
 from xr_agedepth.plot.parts.bands import draw_ribbons
 from xr_agedepth.plot.parts.colours import VERMILION
@@ -45,8 +46,7 @@ def spectrum(
     >>> cube.agedepth.spectrum().agedepth.plot().get_xlabel()
     'Period (year)'
     """
-    if x not in ("period", "frequency"):
-        raise ValueError(f"x must be 'period' or 'frequency', not {x!r}.")
+    one_of("x", x, ("period", "frequency"))
     held = found.data_vars if isinstance(found, xr.Dataset) else {}
     power = as_array(held.get("power", found), proxies)
     if "frequency" not in power.dims:

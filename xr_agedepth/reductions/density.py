@@ -12,22 +12,16 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from xr_agedepth._inputs.choices import refuse_unused, whole_number
+from xr_agedepth._inputs.labels import labels
 from xr_agedepth._inputs.numbers import LARGEST, as_floats, as_grid, refuse_extreme
 from xr_agedepth._inputs.windows import Periods
-from xr_agedepth._lazy.chunks import again
+from xr_agedepth._lazy.chunks import again, is_kept
 from xr_agedepth._lazy.planned import guarded
+from xr_agedepth._lazy.reducing import fold, gathered
 from xr_agedepth._types import Floats, Variable
 from xr_agedepth.chronology.grids import cell_edges
 from xr_agedepth.reductions import kernels
 from xr_agedepth.reductions.columns import Columns, with_iterations
-from xr_agedepth.reductions.folding import (
-    fold,
-    gathered,
-    is_covered,
-    moments,
-    part_of,
-    pooled,
-)
 from xr_agedepth.reductions.kernels import (
     BANDWIDTH,
     COUNT,
@@ -39,7 +33,9 @@ from xr_agedepth.reductions.kernels import (
     STRETCH,
 )
 from xr_agedepth.reductions.periods import Period, as_slice, coverage_coordinate, split_by_period
+from xr_agedepth.reductions.tallies import as_table, is_covered, moments, pooled
 
+Binned = tuple[NDArray[Any], NDArray[Any], Floats]  # As `kernels.bin_values` fills them.
 Bounds = tuple[float | None, float | None]
 DEFAULT_POINTS, MOST_POINTS = 256, 100_000
 # The settings that the kernel reads are followed by what turns a column's counts into density,
@@ -110,20 +106,22 @@ def kde(
     dims = columns.dims
     if spans:
         shape[axis], dims = len(spans), (*dims[:axis], "period", *dims[axis + 1 :])
-    settings = gathered(rule.settings, (*shape, _COVERAGE + 1), moments(columns.data))
+    stats = moments(columns.data)
+    settings = gathered(rule.settings, (*shape, _COVERAGE + 1), stats)
     size = grid.centres.shape[1]
     if spans:
         parts = [_pooled(columns.data, settings, grid, *p, axis) for p in enumerate(spans)]
         density = da.stack(parts, axis)
-        coords |= coverage_coordinate(dims, part_of(settings, (..., _COVERAGE)))
+        coords |= coverage_coordinate(dims, settings[..., _COVERAGE])
+    elif _bins_can_wait(columns.data, bandwidth):
+        density = _density_in_one_pass(columns.data, stats, settings, rule)
     else:
         density = _density(columns.data, settings, grid)
 
     attrs = columns.value_attrs()
     value_dims, shared = columns.shared(settings)
     centres = gathered(grid.values, (*shared.shape[:-1], size), shared)
-    width = {"long_name": "standard deviation of the kernel"}
-    width |= {"units": attrs["units"]} if "units" in attrs else {}
+    width = labels("standard deviation of the kernel", attrs.get("units"))
     described = columns.attrs("kde", bandwidth=bandwidth, bounds=bounds, min_coverage=min_coverage)
     return xr.DataArray(
         guarded(density),
@@ -131,12 +129,19 @@ def kde(
             **columns.coords(without=["age"] if spans else []),
             **coords,
             "value": ((*value_dims, "point"), centres, {"long_name": "value", **attrs}),
-            "bandwidth": (dims, part_of(settings, (..., BANDWIDTH)), width),
+            "bandwidth": (dims, settings[..., BANDWIDTH], width),
         },
         (*dims, "point"),
         "density",
         {**described, "long_name": "probability density"},
     )
+
+
+def _bins_can_wait(data: da.Array, bandwidth: str | float) -> bool:
+    """Whether each block can be binned alone, into few enough nodes to keep them all."""
+    usual_nodes = 20 * len(data) ** 0.2
+    whole = data.numblocks[0] == 1 and isinstance(bandwidth, str)
+    return whole and is_kept(usual_nodes * data.size / len(data))
 
 
 def _checked_bounds(bounds: Bounds) -> Bounds:
@@ -194,8 +199,8 @@ def _grid_of_each(values: xr.DataArray, columns: Columns) -> tuple[Floats, NDArr
         raise ValueError(
             f"values must be one-dimensional, or have the dimensions {[*dims, 'point']}."
         )
-    labels = {d: columns.array[d].to_numpy() for d in dims if d in values.indexes}
-    centres = values.sel(labels).transpose(*dims, "point").to_numpy().astype(float)
+    chosen = {d: columns.array[d].to_numpy() for d in dims if d in values.indexes}
+    centres = values.sel(chosen).transpose(*dims, "point").to_numpy().astype(float)
     rows = np.arange(centres[..., 0].size).reshape(centres.shape[:-1])
     return centres.reshape(rows.size, -1), np.expand_dims(rows, columns.shared_axes)
 
@@ -221,40 +226,43 @@ class _Rule:
                 f"not {self.bandwidth!r}."
             )
 
-    def _limits(self) -> tuple[float, float]:
+    def limits(self) -> tuple[float, float]:
         low, high = self.bounds if self.bounds is not None else (None, None)
         return -np.inf if low is None else low, np.inf if high is None else high
 
-    def settings(self, stats: Floats) -> Floats:
+    def kernels(self, stats: Floats, size: Floats, floor: Any) -> Floats:
+        """The settings that follow from a column's own moments and effective ``size``."""
         extremes = stats[stats[..., COUNT] > 0][:, [LOW, HIGH]]
         remedy = "A density needs finite values, so leave it out with cube.where(abs(cube) < 1e100)"
         refuse_extreme(extremes, "The record", remedy)
-        floor: Any
-        floor, ceiling = self._limits()
-        if self.bounds is None:
-            floor = np.where(stats[..., LOW].min(self.shared, keepdims=True) >= 0, 0.0, floor)
-        stats, size = self._by_period(stats) if self.periods else (stats, stats[..., COUNT])
+        ceiling = self.limits()[1]
         covered = is_covered(stats[..., COUNT], self.iterations, self.min_coverage)
         bandwidth = np.where(covered, self._bandwidth(stats, size), np.nan)
-
         # Where the values lie once those beyond a bound are reflected.
         low = np.where(covered, np.minimum(stats[..., LOW], 2 * ceiling - stats[..., HIGH]), np.inf)
         high = np.where(covered, np.maximum(stats[..., HIGH], 2 * floor - stats[..., LOW]), -np.inf)
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
         # Between two bounds, a kernel far wider than their distance is flat already.
         bandwidth = np.minimum(bandwidth, 10 * (ceiling - floor))
-        reach = np.nan_to_num((kernels.REACH + 1) * bandwidth)
-        offset: Any = 0.0
-        stretch: Any = 1.0
         if self.grid.given:
-            low = np.maximum(low, self.grid.edges.min() - reach)
-            high = np.minimum(high, self.grid.edges.max() + reach)
-        else:
-            offset, stretch = self._span(low - reach, high + reach, floor, ceiling)
-        total = np.where(covered, stats[..., COUNT], np.nan)
-        columns = (low, high, bandwidth, floor, ceiling, offset, stretch, self.grid.rows, total)
+            low = np.maximum(low, self.grid.edges.min() - _reach(bandwidth))
+            high = np.minimum(high, self.grid.edges.max() + _reach(bandwidth))
+        return np.stack(np.broadcast_arrays(low, high, bandwidth, floor, ceiling), axis=-1)
+
+    def settings(self, stats: Floats) -> Floats:
+        """All the settings, of which the grid follows from the moments of all columns."""
+        floor: Any
+        floor, ceiling = self.limits()
+        if self.bounds is None:
+            floor = np.where(stats[..., LOW].min(self.shared, keepdims=True) >= 0, 0.0, floor)
+        stats, size = self._by_period(stats) if self.periods else (stats, stats[..., COUNT])
+        low, high, bandwidth, *_ = first = np.moveaxis(self.kernels(stats, size, floor), -1, 0)
+        span: tuple[Any, Any] = 0.0, 1.0
+        if not self.grid.given:
+            span = self._span(low - _reach(bandwidth), high + _reach(bandwidth), floor, ceiling)
+        total = np.where(np.isnan(bandwidth), np.nan, stats[..., COUNT])
         coverage = np.round(stats[..., COUNT] / self.iterations, 12)
-        return np.stack(np.broadcast_arrays(*columns, coverage), axis=-1)
+        return np.stack(np.broadcast_arrays(*first, *span, self.grid.rows, total, coverage), -1)
 
     def _by_period(self, stats: Floats) -> tuple[Floats, Floats]:
         """Each period's weighted moments, and its effective number of draws, as SciPy counts."""
@@ -290,9 +298,34 @@ class _Rule:
         return low, (high - low) / self.grid.centres.shape[1] * (1 + 1e-15)
 
 
+def _reach(bandwidth: Floats) -> Floats:
+    return np.nan_to_num((kernels.REACH + 1) * bandwidth)
+
+
 def _density(data: da.Array, settings: da.Array, grid: _Grid) -> da.Array:
-    smooth, size = partial(_smooth, grids=grid.edges), grid.centres.shape[1]
-    return fold(again(data, settings), smooth, size, state=settings, finish=grid.density)
+    """The densities from a second pass over the data."""
+    return fold(
+        again(data, settings),
+        partial(_cell_counts, grids=grid.edges),
+        grid.centres.shape[1],
+        state=settings,
+        finish=grid.density,
+        final_state=settings,
+    )
+
+
+def _density_in_one_pass(
+    data: da.Array, stats: da.Array, settings: da.Array, rule: _Rule
+) -> da.Array:
+    """The densities from values that were binned at once, and have waited for the grid."""
+    return fold(
+        data,
+        partial(_binned_by_rule, rule=rule),
+        rule.grid.centres.shape[1],
+        state=stats,
+        finish=partial(_density_of_bins, grid=rule.grid),
+        final_state=settings,
+    )
 
 
 def _pooled(
@@ -301,13 +334,36 @@ def _pooled(
     """A period's density: the weighted sum of what each of its ages adds to it."""
     before = (slice(None),) * axis
     data = data[(slice(None), *before, as_slice(period.ages))]
-    own = part_of(settings, (*before, slice(number, number + 1)))
+    own = settings[*before, number : number + 1]
     weights = period.weights.reshape(-1, *[1] * (settings.ndim - 1 - axis))
     density: da.Array = (_density(data, own, grid) * weights).sum(axis)
     return density
 
 
-def _smooth(block: NDArray[Any], settings: Floats, grids: Floats) -> Floats:
-    out = np.empty((block.shape[1], grids.shape[1] - 1))
-    kernels.smooth(block, settings, grids, out)
+def _binned(block: NDArray[Any], settings: Floats) -> Binned:
+    table = as_table(block)
+    ends = np.empty(table.shape[1], np.int64)
+    kernels.node_counts(settings, ends)
+    most = np.minimum(ends, 2 * len(table)).sum() + 1
+    nodes, weights = np.empty(most, np.uint16), np.empty(most)
+    kernels.bin_values(table, settings, ends, nodes, weights)
+    return ends, nodes[: ends[-1]].copy(), weights[: ends[-1]].copy()
+
+
+def _binned_by_rule(block: NDArray[Any], stats: Floats, rule: _Rule) -> Binned:
+    with np.errstate(all="ignore"):
+        return _binned(block, rule.kernels(stats, stats[:, COUNT], rule.limits()[0]))
+
+
+def _smoothed(binned: Binned, settings: Floats, grids: Floats) -> Floats:
+    out = np.empty((len(settings), grids.shape[1] - 1))
+    kernels.smooth(*binned, settings, grids, out)
     return out
+
+
+def _cell_counts(block: NDArray[Any], settings: Floats, grids: Floats) -> Floats:
+    return _smoothed(_binned(block, settings), settings, grids)
+
+
+def _density_of_bins(binned: Binned, settings: Floats, grid: _Grid) -> Floats:
+    return grid.density(_smoothed(binned, settings, grid.edges), settings)

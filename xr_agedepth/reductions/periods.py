@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.labels import labels
 from xr_agedepth._inputs.windows import Periods, read_periods
 from xr_agedepth._types import Floats, Ints, Variable
 from xr_agedepth.chronology.grids import time_shares
-from xr_agedepth.reductions.folding import is_covered
+from xr_agedepth.reductions.tallies import is_covered
+
+_MOST_OF_A_CUBE = 0.7
 
 
 class Period(NamedTuple):
@@ -20,7 +23,7 @@ class Period(NamedTuple):
 def split_by_period(
     array: xr.DataArray, periods: Periods
 ) -> tuple[xr.DataArray, list[Period], dict[str, Variable]]:
-    """The array at the ages that the periods hold, the periods on it, and their coordinates."""
+    """The part of the array that the periods need, the periods on it, and their coordinates."""
     if "age" not in array.dims or "age" not in array.coords:
         raise ValueError(
             "Periods need an 'age' dimension with ages. Without one, leave periods out."
@@ -36,6 +39,8 @@ def split_by_period(
                 f"more finely."
             )
     used = inside.any(axis=0)
+    # Most of a cube costs nearly as much as the whole, whose blocks other results can share.
+    used |= used.mean() > _MOST_OF_A_CUBE
     found = [
         Period(np.flatnonzero(held[used]), time_shares(ages, span))
         for held, span in zip(inside, spans.values(), strict=True)
@@ -46,7 +51,7 @@ def split_by_period(
         "period_start": xr.Variable("period", limits[:, 0], {**attrs, "long_name": "lower age"}),
         "period_end": xr.Variable("period", limits[:, 1], {**attrs, "long_name": "upper age"}),
     }
-    return array.isel(age=as_slice(np.flatnonzero(used))), found, coords
+    return array if used.all() else array.isel(age=as_slice(np.flatnonzero(used))), found, coords
 
 
 def as_slice(positions: Ints) -> slice | Ints:
@@ -63,7 +68,7 @@ def over_periods(values: Floats, periods: list[Period], axis: int) -> Floats:
 
 
 def coverage_coordinate(dims: Sequence[Hashable], shares: Any) -> dict[str, Variable]:
-    attrs = {"long_name": "share of the period's time with a value, over iterations", "units": "1"}
+    attrs = labels("share of the period's time with a value, over iterations", "1")
     return {"coverage": xr.Variable(dims, shares, attrs)}
 
 

@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._inputs.windows import Periods
-from xr_agedepth._lazy.chunks import again, by_iteration
+from xr_agedepth._lazy.arrays import by_iteration
+from xr_agedepth._lazy.chunks import again
+from xr_agedepth._lazy.mapping import apply
+from xr_agedepth._lazy.reducing import gathered
 from xr_agedepth._types import Floats, Variable
 from xr_agedepth.reductions.columns import Columns, with_iterations
-from xr_agedepth.reductions.folding import class_counts, gathered, is_covered, moments, part_of
 from xr_agedepth.reductions.kernels import HIGH, LOW
 from xr_agedepth.reductions.periods import (
     Period,
@@ -25,6 +27,7 @@ from xr_agedepth.reductions.periods import (
     over_periods,
     split_by_period,
 )
+from xr_agedepth.reductions.tallies import class_counts, is_covered, moments
 
 MOST_BINS = 100_000
 _LARGEST_FLOAT = np.finfo(float).max
@@ -94,10 +97,10 @@ def probability(
     shares = partial(_shares, periods=spans, axis=axis, total=len(columns.data), least=min_coverage)
     table = gathered(shares, (*shape, edges.size + 2), class_counts(columns.data, edges))
     if spans:
-        coords |= coverage_coordinate(dims, part_of(table, (..., -1)))
+        coords |= coverage_coordinate(dims, table[..., -1])
     attrs = columns.attrs("probability", statistic=statistic, min_coverage=min_coverage)
     return xr.DataArray(
-        part_of(table, (..., slice(-1))),
+        table[..., :-1],
         {
             **columns.coords(without=["age"] if spans else []),
             **coords,
@@ -121,16 +124,10 @@ def _of_each_iteration(
     array: xr.DataArray, periods: list[Period], statistic: str, min_coverage: float
 ) -> list[xr.DataArray]:
     """Each period's statistic and covered share of time, over (iteration, period, ...)."""
-    results = xr.apply_ufunc(
-        partial(_period_statistics, periods=periods, statistic=statistic, least=min_coverage),
-        by_iteration(array),
-        input_core_dims=[["age"]],
-        output_core_dims=[["period"]] * 2,
-        dask="parallelized",
-        output_dtypes=[float] * 2,
-        dask_gufunc_kwargs={"output_sizes": {"period": len(periods)}},
-        keep_attrs=True,
-    )
+    outputs = [{"period": len(periods)}] * 2
+    settings: dict[str, Any] = {"periods": periods, "statistic": statistic, "least": min_coverage}
+    results = apply(_period_statistics, [by_iteration(array)], [["age"]], outputs, **settings)
+    results = [result.assign_attrs(array.attrs) for result in results]
     return [result.transpose("iteration", "period", ...) for result in results]
 
 

@@ -1,8 +1,9 @@
 """Exact quantiles, also of columns whose iterations do not fit in memory together.
 
-Such columns take four passes. A sample of each gives edges that part it about evenly. Counting
-between them finds the class that holds each wanted rank, and counting again a 64th of that class.
-The few values in it are then collected and sorted.
+Such columns take two passes. First a sample of the iterations gives edges, which lie close together
+around each wanted quantile. One pass counts the values between them, and so finds the class that
+holds each wanted rank. The other collects the few values in those classes, which are then sorted.
+A sample that is unlike the rest costs memory, but changes no result.
 """
 
 from collections.abc import Sequence
@@ -14,12 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xr_agedepth._lazy.chunks import again
+from xr_agedepth._lazy.reducing import by_column, fold, thinned
 from xr_agedepth._types import Floats
 from xr_agedepth.reductions import kernels
-from xr_agedepth.reductions.folding import block_moments, class_counts, fold, moments
-from xr_agedepth.reductions.kernels import COUNT, HIGH, LOW, MOMENTS
+from xr_agedepth.reductions.kernels import COUNT, MOMENTS
+from xr_agedepth.reductions.tallies import as_table, block_moments, class_counts, moments
 
-_SAMPLE, _EDGES, _PARTS = 2048, 255, 64
+# Every sampled value within so many standard errors of a quantile is an edge.
+_STANDARD_ERRORS = 3
+_OTHER_EDGES = 48
 
 
 def order_statistics(data: da.Array, quantiles: Floats) -> da.Array:
@@ -27,20 +31,25 @@ def order_statistics(data: da.Array, quantiles: Floats) -> da.Array:
     size = MOMENTS + 2 * quantiles.size
     if data.numblocks[0] == 1:
         return fold(data, partial(_order_statistics, quantiles=quantiles), size)
-    stats = moments(data)
     if not quantiles.size:
-        return stats
-    sample = partial(_sample, every=max(len(data) // _SAMPLE, 1))
-    edges = fold(data, sample, _EDGES, merge=np.concatenate, finish=_even_edges)
-    edges = _by_column(_with_extremes, _EDGES + 2, edges, stats)
-    counts = class_counts(again(data, edges), edges)
-    edges = _by_column(partial(_finer_edges, quantiles), 2 * quantiles.size * _PARTS, edges, counts)
-    counts = class_counts(again(data, edges), edges)
-    classes = _by_column(partial(_classes, quantiles), 6 * quantiles.size, edges, counts)
+        return moments(data)
+    # The sample is then about as large as what is collected. An odd step meets interleaved chains.
+    sample = thinned(data, int(np.sqrt(len(data) / quantiles.size)) | 1)
+    shares = _edge_shares(quantiles, len(sample))
+    edges = fold(sample, partial(_edges, shares=shares), shares.size + 2)
+    counted = again(data, edges)
+    counts = class_counts(counted, edges)
+    classes = by_column(partial(_classes, quantiles), 6 * quantiles.size, edges, counts)
     found = fold(
-        again(data, classes), _collect, size - MOMENTS, state=classes, merge=_joined, finish=_pick
+        again(data, classes),
+        _collect,
+        size - MOMENTS,
+        state=classes,
+        merge=_joined,
+        finish=_pick,
+        final_state=classes,
     )
-    return _by_column(lambda *parts: np.concatenate(parts, axis=-1), size, stats, found)
+    return by_column(lambda *parts: np.concatenate(parts, axis=-1), size, moments(counted), found)
 
 
 def interpolated(stats: Floats, quantiles: Floats) -> Floats:
@@ -54,32 +63,28 @@ def interpolated(stats: Floats, quantiles: Floats) -> Floats:
 
 
 def _order_statistics(block: NDArray[Any], quantiles: Floats) -> Floats:
+    block = as_table(block)
     out = np.empty((block.shape[1], MOMENTS + 2 * quantiles.size))
     out[:, :MOMENTS] = block_moments(block)
     kernels.order_statistics(block, quantiles, out)
     return out
 
 
-def _by_column(function: Any, size: int, *arrays: da.Array) -> da.Array:
-    chunks = (*arrays[0].chunks[:-1], (size,))
-    meta = np.empty((0,) * len(chunks))
-    result: da.Array = da.map_blocks(function, *arrays, chunks=chunks, meta=meta)
-    return result
+def _edge_shares(quantiles: Floats, count: int) -> Floats:
+    """Which quantiles of a sample of ``count`` values are to be edges."""
+    shares = (np.arange(count) + 0.5) / count
+    reach = _STANDARD_ERRORS * np.sqrt(quantiles * (1 - quantiles) / count) + 2 / count
+    chosen = (np.abs(shares[:, None] - quantiles) <= reach).any(axis=1)
+    chosen[:: max(count // _OTHER_EDGES, 1)] = True
+    return np.asarray(shares[chosen])
 
 
-def _sample(block: NDArray[Any], every: int) -> Floats:
-    return block[::every].astype(float)
-
-
-def _even_edges(sample: Floats) -> Floats:
-    ordered = np.sort(sample, axis=0).T
+def _edges(sample: NDArray[Any], shares: Floats) -> Floats:
+    ordered = np.sort(as_table(sample).T.astype(float, order="C"))
     count = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
-    edges = np.take_along_axis(ordered, count * np.arange(1, _EDGES + 1) // (_EDGES + 1), axis=1)
-    return np.where(np.isnan(edges), 0.0, edges)
-
-
-def _with_extremes(edges: Floats, stats: Floats) -> Floats:
-    return np.sort(np.concatenate([edges, stats[..., [LOW, HIGH]]], axis=-1))
+    edges = np.take_along_axis(ordered, (count * shares).astype(int), axis=1)
+    edges[np.isnan(edges)] = 0.0
+    return np.pad(edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
 
 
 def _classes(quantiles: Floats, edges: Floats, counts: Floats) -> Floats:
@@ -97,38 +102,30 @@ def _classes(quantiles: Floats, edges: Floats, counts: Floats) -> Floats:
     return np.concatenate([*parts, np.take_along_axis(below, homes, -1) - 1 - ranks], axis=-1)
 
 
-def _finer_edges(quantiles: Floats, edges: Floats, counts: Floats) -> Floats:
-    low, high, _ = np.split(_classes(quantiles, edges, counts)[..., None], 3, axis=-2)
-    with np.errstate(invalid="ignore", over="ignore"):
-        inner = low + (high - low) * np.linspace(0, 1, _PARTS)[1:-1]
-    finer = np.concatenate([low, np.where(np.isfinite(inner), inner, low), high], axis=-1)
-    return np.sort(finer.reshape(*edges.shape[:-1], -1))
+def _collect(block: NDArray[Any], classes: Floats) -> tuple[Floats, NDArray[Any]]:
+    """The values strictly inside any class of their column, and which column each is in.
 
-
-def _collect(block: NDArray[Any], classes: Floats) -> tuple[Floats, NDArray[np.int32]]:
-    """The values strictly inside each class, and which class of which column each is in.
-
-    Those on the lower edge are left, since there may be any number of them.
+    Those on a lower edge are left, since there may be any number of them.
     """
-    low, high, _ = np.split(classes, 3, axis=1)
-    values, owners = [], []
-    for r in range(low.shape[1]):
-        places = np.flatnonzero((block > low[:, r]) & (block < high[:, r]))
-        values.append(block.ravel()[places].astype(float))
-        owners.append((places % block.shape[1] * low.shape[1] + r).astype(np.int32))
-    return np.concatenate(values), np.concatenate(owners)
+    table = as_table(block)
+    low, high, _ = np.split(classes.T.copy(), 3)
+    inside = np.zeros(table.shape, bool)
+    kernels.mark_inside(table, low, high, inside)
+    places, width = np.flatnonzero(inside), table.shape[1]
+    return table.ravel()[places].astype(float), (places % width).astype(np.min_scalar_type(width))
 
 
-def _joined(parts: Sequence[tuple[Floats, NDArray[np.int32]]]) -> tuple[NDArray[Any], ...]:
+def _joined(parts: Sequence[tuple[Floats, NDArray[Any]]]) -> tuple[NDArray[Any], ...]:
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _pick(collected: tuple[Floats, NDArray[np.int32]], classes: Floats) -> Floats:
-    values, owners = collected
-    low, _, higher = (part.ravel() for part in np.split(classes, 3, axis=1))
-    sizes = np.bincount(owners, minlength=low.size)
-    inside = higher < sizes
-    places = (sizes.cumsum() - 1 - higher)[inside].astype(int)
-    found = low.copy()
-    found[inside] = values[np.lexsort((values, owners))][places]
+def _pick(collected: tuple[Floats, NDArray[Any]], classes: Floats) -> Floats:
+    values, columns = collected
+    found, high, higher = np.split(classes.copy(), 3, axis=1)
+    ends = np.bincount(columns, minlength=len(classes)).cumsum()
+    for c, part in enumerate(np.split(values[np.argsort(columns, kind="stable")], ends[:-1])):
+        part.sort()
+        places = part.searchsorted(high[c]) - 1 - higher[c].astype(int)
+        inside = places >= part.searchsorted(found[c], "right")
+        found[c, inside] = part[places[inside]]
     return found

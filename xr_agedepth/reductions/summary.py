@@ -6,11 +6,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.labels import labels
+from xr_agedepth._lazy.reducing import gathered
 from xr_agedepth._types import Floats
 from xr_agedepth.reductions.columns import Columns
-from xr_agedepth.reductions.folding import gathered, is_covered, part_of
 from xr_agedepth.reductions.kernels import COUNT, MEAN, SQUARES
 from xr_agedepth.reductions.quantiles import interpolated, order_statistics
+from xr_agedepth.reductions.tallies import is_covered
 
 
 def summary(
@@ -55,27 +57,26 @@ def summary(
     table = gathered(finish, shape, order_statistics(columns.data, levels))
 
     attrs = columns.value_attrs()
-    spread = {"long_name": "standard deviation over iterations"}
-    spread |= {"units": attrs["units"]} if "units" in attrs else {}
-    covered = {"long_name": "share of iterations with a value", "units": "1"}
+    spread = labels("standard deviation over iterations", attrs.get("units"))
+    covered = labels("share of iterations with a value", "1")
     return xr.Dataset(
         {
             "mean": (
                 columns.dims,
-                part_of(table, (0, ...)),
+                table[0, ...],
                 {"long_name": "mean over iterations", **attrs},
             ),
-            "std": (columns.dims, part_of(table, (1, ...)), spread),
-            "coverage": (columns.dims, part_of(table, (2, ...)), covered),
+            "std": (columns.dims, table[1, ...], spread),
+            "coverage": (columns.dims, table[2, ...], covered),
             "quantiles": (
                 ("quantile", *columns.dims),
-                part_of(table, slice(3, None)),
+                table[3:],
                 {"long_name": "quantiles", **attrs},
             ),
         },
         {
             **columns.coords(),
-            "quantile": ("quantile", levels, {"long_name": "quantile", "units": "1"}),
+            "quantile": ("quantile", levels, labels("quantile", "1")),
         },
         columns.attrs("summary", min_coverage=min_coverage),
     )

@@ -8,9 +8,11 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from xr_agedepth._inputs.choices import as_seed, one_of, refuse_unused
+from xr_agedepth._inputs.cubes import grid_of, in_window, sorted_cube
+from xr_agedepth._inputs.labels import labelled
 from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._inputs.windows import Window
-from xr_agedepth._lazy.chunks import by_iteration
+from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
@@ -98,7 +100,7 @@ def correlate(
     changed = test != "surrogates" and surrogates != _SURROGATES
     refuse_unused("it is for test='surrogates'", surrogates=changed)
     seed = as_seed(seed)
-    ours = results.in_window(results.sorted_cube(cube, "correlate"), window)
+    ours = in_window(sorted_cube(cube, "correlate"), window)
     theirs = pairing.other_record(other, cube)
     lag = _lag_coordinate(lags, cube)
     readings = _readings(ours, theirs, lag, min_pairs)
@@ -108,7 +110,7 @@ def correlate(
         ours, theirs, lag, readings=readings, min_pairs=min_pairs, seed=seed, **settings
     )
     variables = {
-        name: results.labelled(field, long_name, "1")
+        name: labelled(field, long_name, "1")
         for field, (name, long_name) in zip(fields, _FIELDS.items(), strict=True)
         if name != "n_effective" or test == "effective"
     }
@@ -135,7 +137,7 @@ def _readings(
     shifts = np.atleast_1d(lag.values)
     if shifts.any():
         shifts = shifts * SCALES[require_scale(ours["age"], "A lag")].forward
-    a, b = results.grid_of(ours), results.grid_of(theirs)
+    a, b = grid_of(ours), grid_of(theirs)
     readings = [pairing.pair_ages(a, b, shift) for shift in shifts]
     most = max(reading.below.size for reading, _ in readings)
     if most < min_pairs:
@@ -159,7 +161,7 @@ def _apply(
 def _adjusted(p: xr.DataArray) -> xr.DataArray:
     family = {dim: size for dim, size in p.sizes.items() if dim != "iteration"}
     (q,) = apply(significance.false_discovery, [p], [list(family)], [family], axes=len(family))
-    return results.labelled(q, "p-value adjusted for false discoveries", "1")
+    return labelled(q, "p-value adjusted for false discoveries", "1")
 
 
 def _correlate_blocks(

@@ -8,6 +8,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._inputs.cubes import grid_of, in_window, sorted_cube
+from xr_agedepth._inputs.labels import labelled, value_units
 from xr_agedepth._inputs.windows import Window, age_tolerance
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
@@ -78,10 +80,10 @@ def onset(
     one_of("started_beyond", started_beyond, ("next", "nan"))
     if not 0 <= sustained < np.inf:
         raise ValueError(f"sustained is a length of time, zero or more, not {sustained!r}.")
-    cube = results.sorted_cube(cube, "onset")
+    cube = sorted_cube(cube, "onset")
     forward = SCALES[require_scale(cube["age"], "onset")].forward
-    searched = in_time_order(results.in_window(cube, window))
-    ages = results.grid_of(searched)
+    searched = in_time_order(in_window(cube, window))
+    ages = grid_of(searched)
     part = _with_sequel(in_time_order(cube), ages, sustained, forward)
     level = _threshold(threshold, cube)
     age, outcome = results.map_series(
@@ -89,10 +91,10 @@ def onset(
         part,
         level,
         outputs=[{}] * 2,
-        times=forward * results.grid_of(part),
+        times=forward * grid_of(part),
         weights=coverage_weights(cube, window, min_covered),
         sign=1.0 if direction == "above" else -1.0,
-        sustained=max(sustained - age_tolerance(results.grid_of(cube)), 0.0),
+        sustained=max(sustained - age_tolerance(grid_of(cube)), 0.0),
     )
     age = forward * (age.where(outcome != STARTED_BEYOND) if started_beyond == "nan" else age)
     if "iteration" in level.dims:
@@ -102,7 +104,7 @@ def onset(
             outcome, "that start beyond the threshold", STARTED_BEYOND
         ),
         "share_in_gap": results.share(outcome, "that cross inside a gap", IN_GAP),
-        "threshold": results.labelled(level, "threshold", results.value_units(cube)),
+        "threshold": labelled(level, "threshold", value_units(cube)),
     }
     settings = {"direction": direction, "sustained": float(sustained)}
     return event_result("onset", searched, age, outcome, variables, **settings)
@@ -110,7 +112,7 @@ def onset(
 
 def _with_sequel(cube: xr.DataArray, ages: Floats, sustained: float, forward: int) -> xr.DataArray:
     """The searched ``ages``, and enough after them to see whether a late crossing lasts."""
-    times = forward * results.grid_of(cube)
+    times = forward * grid_of(cube)
     first, last = np.searchsorted(times, [forward * ages[0], forward * ages[-1] + sustained])
     return cube.isel(age=slice(first, last + 1))
 

@@ -7,6 +7,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._inputs.cubes import grid_of, in_window, sorted_cube
+from xr_agedepth._inputs.labels import labelled, value_units
 from xr_agedepth._inputs.windows import Window
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
@@ -61,9 +63,9 @@ def peak(
     array([20., 30.])
     """
     one_of("kind", kind, ("max", "min"))
-    cube = results.sorted_cube(cube, "peak")
-    part = in_time_order(results.in_window(cube, window))
-    ages = results.grid_of(part)
+    cube = sorted_cube(cube, "peak")
+    part = in_time_order(in_window(cube, window))
+    ages = grid_of(part)
     age, value, outcome = results.map_series(
         _find_peaks,
         part,
@@ -74,7 +76,7 @@ def peak(
     )
     name = "highest" if kind == "max" else "lowest"
     variables = {
-        "value": results.labelled(value, f"{name} value", results.value_units(part)),
+        "value": labelled(value, f"{name} value", value_units(part)),
         "share_at_edge": results.share(outcome, "whose peak touches a gap or an end", AT_EDGE),
     }
     return event_result("peak", part, age, outcome, variables, extreme=kind)

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from xr_agedepth._inputs.choices import check_share
+from xr_agedepth._inputs.cubes import grid_of
 from xr_agedepth._inputs.windows import Window, read_window
 from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
@@ -27,7 +28,7 @@ def in_time_order(cube: xr.DataArray) -> xr.DataArray:
 def coverage_weights(cube: xr.DataArray, window: Window, min_covered: float) -> Floats:
     """Weights of the window's ages that add up to 1 or more wherever enough of it is covered."""
     check_share("min_covered", min_covered)
-    shares = time_shares(results.grid_of(in_time_order(cube)), read_window(window))
+    shares = time_shares(grid_of(in_time_order(cube)), read_window(window))
     if window is None or min_covered == 0:
         return np.ones(shares.size)
     return shares / min_covered * (1 + 1e-9)
@@ -41,7 +42,7 @@ def event_result(
     variables: dict[str, xr.DataArray],
     **settings: Any,
 ) -> xr.Dataset:
-    ages = results.grid_of(searched)
+    ages = grid_of(searched)
     variables = {
         "age": age.assign_attrs(searched["age"].attrs),
         **variables,

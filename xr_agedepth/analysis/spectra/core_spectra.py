@@ -7,14 +7,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from xr_agedepth._inputs.choices import whole_number
 from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._inputs.windows import Window, read_window
-from xr_agedepth._lazy.chunks import LARGE_BLOCK, read_now, split
-from xr_agedepth._lazy.mapping import apply, rechunked
+from xr_agedepth._lazy.arrays import read_now, rechunked
+from xr_agedepth._lazy.chunks import plan_chunks
+from xr_agedepth._lazy.jobs import HEAD
+from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.analysis.spectra import red_noise
 from xr_agedepth.analysis.spectra.lomb_scargle import MIN_SAMPLES, periodogram
-from xr_agedepth.chronology.ensemble import HEAD
 from xr_agedepth.chronology.inversion import age_at
 from xr_agedepth.chronology.proxies import records
 
@@ -81,12 +83,12 @@ def core_spectrum(
             raise ValueError("frequencies must be above zero, in cycles per year.")
     job: dict[str, Any] = {"sampling": sampling, "grid": grid, "limits": limits, "linear": linear}
     sizes = {"proxy": len(chosen), "frequency": grid.size}
-    rows = max(LARGE_BLOCK // max(grid.size * len(chosen), depths.size), 1)
+    (rows, _) = plan_chunks((len(ages), max(grid.size * len(chosen), depths.size)), [1])
     names = {
         "proxy": ("proxy", [record.name for record in chosen], {"long_name": "proxy"}),
         "proxy_units": ("proxy", [r.units for r in chosen], {"long_name": "units of the proxy"}),
     }
-    bands = rechunked(ages, {"iteration": split(len(ages), rows), "depth": -1})
+    bands = rechunked(ages, {"iteration": rows, "depth": -1})
     outputs = [sizes, {"proxy": len(chosen)}]
     found = apply(_periodograms, [bands], [["depth"]], outputs, counts=[1], **job)
     few = ages[:: -(-len(ages) // _NULL_ITERATIONS)]
@@ -107,8 +109,7 @@ def _default_frequencies(
     sampling: _Sampling, head: Floats, oversample: int
 ) -> tuple[Floats, list[float]]:
     """Frequencies that suit the first iterations, and each proxy's mean Nyquist frequency."""
-    if oversample not in range(1, 65):
-        raise ValueError(f"oversample must be a whole number from 1 to 64, not {oversample!r}.")
+    whole_number("oversample", oversample, 1, 64)
     spans, counts = np.zeros((2, len(sampling.values)))
     for k, (times, _) in enumerate(sampling.series(head)):
         if (dated := times[np.isfinite(times).any(axis=1)]).size:

@@ -7,9 +7,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from xr_agedepth._inputs.choices import as_seed, check_share, refuse_unused
+from xr_agedepth._inputs.cubes import grid_of, in_window, sorted_cube
+from xr_agedepth._inputs.labels import labelled, value_units
 from xr_agedepth._inputs.windows import Window
 from xr_agedepth._lazy.mapping import apply
-from xr_agedepth._types import Bools, Floats
+from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
 from xr_agedepth.analysis.spectra import red_noise
 from xr_agedepth.analysis.spectra.core_spectra import Spectra, core_spectrum
@@ -106,7 +108,7 @@ def spectrum(
             oversample=oversampled,
             seed=seed != 0,
         )
-        cube = results.in_window(results.sorted_cube(record, "spectrum"), window)
+        cube = in_window(sorted_cube(record, "spectrum"), window)
         ages = cube["age"]
         found = _of_cube(cube, bool(detrend), confidence, time_bandwidth)
         used = {"method": "multitaper", "time_bandwidth": float(time_bandwidth)}
@@ -131,34 +133,24 @@ def _frequency_coordinates(frequency: Floats, time: str) -> dict[str, Any]:
 
 
 def _described(found: Spectra, time: str) -> dict[str, xr.DataArray]:
-    values = results.value_units(found.power)
+    values = value_units(found.power)
     units = f"({values})2 {time}" if values and time else ""
-    inputs, sizes = [found.power, found.level], {"frequency": found.frequency.size}
-    outputs = [sizes, sizes, {}]
-    *shares, present = apply(_exceedance, inputs, [["frequency"]] * 2, outputs, averaged=True)
-    (above,) = apply(_ratio, shares, [(), ()], [{}])
+    known = found.power.notnull()
+    compared = (known & found.level.notnull()).sum("iteration")
+    above = (found.power > found.level).sum("iteration") / compared.where(compared > 0)
+    present = known.any("frequency").mean("iteration")
     return {
-        "power": results.labelled(found.power, "power spectral density", units),
-        "n": results.labelled(found.n, "number of values", "1"),
-        "red_noise": results.labelled(found.background, "mean power of red noise", units),
-        "red_noise_level": results.labelled(found.level, "red-noise level", units),
-        "share_significant": results.labelled(above, "share above the red-noise level", "1"),
-        "share": results.labelled(present, "share of iterations with a spectrum", "1"),
+        "power": labelled(found.power, "power spectral density", units),
+        "n": labelled(found.n, "number of values", "1"),
+        "red_noise": labelled(found.background, "mean power of red noise", units),
+        "red_noise_level": labelled(found.level, "red-noise level", units),
+        "share_significant": labelled(above, "share above the red-noise level", "1"),
+        "share": labelled(present, "share of iterations with a spectrum", "1"),
     }
 
 
-def _exceedance(power: Floats, level: Floats) -> tuple[Bools, Bools, Any]:
-    """Where the power is above the level, where both are known, and which rows have a power."""
-    known = ~np.isnan(power)
-    return power > level, known & ~np.isnan(level), known.any(axis=-1)
-
-
-def _ratio(part: Floats, whole: Floats) -> Floats:
-    return part / np.where(whole > 0, whole, np.nan)
-
-
 def _of_cube(cube: xr.DataArray, linear: bool, confidence: float, time_bandwidth: float) -> Spectra:
-    ages = results.grid_of(cube)
+    ages = grid_of(cube)
     step = (ages[-1] - ages[0]) / (ages.size - 1)
     if np.abs(ages - ages[0] - step * np.arange(ages.size)).max() > 0.01 * step:
         raise ValueError(
@@ -180,11 +172,8 @@ def _of_cube(cube: xr.DataArray, linear: bool, confidence: float, time_bandwidth
         time_bandwidth=time_bandwidth,
         linear=linear,
     )
-    head = [power, n, stretch]
-    if len(power) > _FITTED_ITERATIONS:
-        head = [part[:_FITTED_ITERATIONS] for part in head]
-    core_dims, outputs = [["frequency"], [], []], [sizes, {}, {}]
-    means = apply(_with_stretch_count, head, core_dims, outputs, averaged=True)
+    head = [x.isel(iteration=slice(_FITTED_ITERATIONS)) for x in (power, n / stretch, stretch)]
+    means, core_dims = [part.mean("iteration") for part in head], [["frequency"], [], []]
     background, level = apply(
         _multitaper_noise,
         means,
@@ -195,10 +184,6 @@ def _of_cube(cube: xr.DataArray, linear: bool, confidence: float, time_bandwidth
         confidence=confidence,
     )
     return Spectra(np.fft.rfftfreq(ages.size, step)[1:], power, n, background, level)
-
-
-def _with_stretch_count(power: Floats, n: Floats, stretch: Floats) -> tuple[Floats, ...]:
-    return power, n / stretch, stretch
 
 
 def _multitaper_noise(

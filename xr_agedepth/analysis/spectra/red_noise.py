@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, special
 
-from xr_agedepth._jit import kernel
+from xr_agedepth._mcmc.autoregression import red_noise
 from xr_agedepth._types import Bools, Floats, Ints
 from xr_agedepth.analysis.detrending import detrended
 from xr_agedepth.analysis.spectra.lomb_scargle import MIN_SAMPLES, periodogram
@@ -39,8 +39,7 @@ def simulated_background(
     for t, y in zip(times[usable], rests[usable], strict=True):
         order = np.argsort(t)[: np.isfinite(t).sum()]
         memory, deviation = _fit_ar1(np.diff(t[order]), y[order], linear)
-        noise = rng.standard_normal((each, order.size))
-        _redden(noise, memory)
+        noise = red_noise((each, order.size), memory, rng)
         power = periodogram(np.tile(t[order], (each, 1)), noise, frequencies, linear=linear)
         total += deviation**2 * power.mean(axis=0)
     return total / int(usable.sum())
@@ -62,14 +61,6 @@ def _fit_ar1(gaps: Floats, y: Floats, linear: bool) -> tuple[Floats, float]:
     phi = min(phi + (2 + 4 * phi if linear else 1 + 3 * phi) * phi / y.size, 1 - 1 / y.size)
     memory = phi ** (gaps / spacing)
     return memory, float(np.sqrt(misfits[best] / np.sum(1 - memory**2)))
-
-
-@kernel
-def _redden(noise: Floats, memory: Floats) -> None:
-    fresh = np.sqrt(1 - memory**2)
-    for i in range(len(noise)):
-        for k in range(memory.size):
-            noise[i, k + 1] = memory[k] * noise[i, k] + fresh[k] * noise[i, k + 1]
 
 
 def fitted_background(power: Floats, length: int, half_width: float, shape: float) -> Floats:

@@ -1,15 +1,12 @@
 """The mean of many records, summed a few at a time so that they need never all be in memory."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import dask.array as da
 import numpy as np
-from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
 from xr_agedepth._jit import kernel
-from xr_agedepth._lazy.planned import blocks, from_tasks, unique_name
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis.detrending import moments
 from xr_agedepth.analysis.rows import as_rows, stretches
@@ -18,7 +15,6 @@ from xr_agedepth.analysis.rows import as_rows, stretches
 _ROW, _START, _STOP, _WEIGHT, _MEAN, _COUNT = range(6)
 # A change of level that comes from the mix of records is spread over this share of the span.
 _BLEND = 0.2
-_MERGED = 4  # Partial sums in one step.
 
 
 class Sums(NamedTuple):
@@ -26,37 +22,6 @@ class Sums(NamedTuple):
 
     totals: Floats  # (..., 2, age): weighted sums of values, and of rises from the age before.
     runs: list[Floats]
-
-
-def composite_graph(
-    data: da.Array, signed_weights: Floats, *, align: bool, **settings: Any
-) -> da.Array:
-    """The composite and the count ``(..., 2, age)`` of data ``(..., record, age)``."""
-    name = unique_name("composite")
-    tasks: dict[Any, Task] = {}
-    groups = [signed_weights[extent] for _, extent in blocks(data.chunks[-2:-1])]
-    add = partial(sum_records, **settings)
-    for number, _ in blocks(data.chunks[:-2]):
-        # The weights travel inside the tasks: waiting for others would keep blocks in memory.
-        level = [
-            Task((f"{name}-sum", *number, k), add, TaskRef((data.name, *number, k, 0)), weights)
-            for k, weights in enumerate(groups)
-        ]
-        while len(level) > _MERGED:
-            tasks |= {task.key: task for task in level}
-            level = [
-                Task(
-                    (f"{name}-{len(level)}", *number, k), merge_sums, *_refs(level[k : k + _MERGED])
-                )
-                for k in range(0, len(level), _MERGED)
-            ]
-        last = Task((name, *number, 0, 0), finish, align, settings["reference"], *_refs(level))
-        tasks |= {task.key: task for task in (*level, last)}
-    return from_tasks(name, tasks, (*data.chunks[:-2], (2,), data.chunks[-1]), float, data)
-
-
-def _refs(tasks: list[Task]) -> list[TaskRef]:
-    return [TaskRef(task.key) for task in tasks]
 
 
 def sum_records(
@@ -86,23 +51,24 @@ def sum_records(
     return Sums(totals.reshape(*block.shape[:-2], 2, length), [runs[weight[row] > 0]])
 
 
-def merge_sums(first: Sums, *rest: Sums) -> Sums:
+def merge_sums(parts: Sequence[Sums]) -> Sums:
+    first, *rest = parts
     totals = first.totals.copy()
     for part in rest:
         totals += part.totals
-    return Sums(totals, [runs for part in (first, *rest) for runs in part.runs])
+    return Sums(totals, [runs for part in parts for runs in part.runs])
 
 
-def finish(align: bool, reference: slice | None, *parts: Sums) -> Floats:
-    """The composite and the number of records, as ``(..., 2, age)``."""
-    totals, tables = merge_sums(*parts)
+def finish(sums: Sums, *, align: bool, reference: slice | None) -> Floats:
+    """The composite and the number of records, as ``(..., age, 2)``."""
+    totals, tables = sums.totals.copy(), sums.runs
     runs = np.concatenate(tables)
     runs = runs[np.argsort(runs[:, _ROW], kind="stable")]
     rows = totals.reshape(-1, *totals.shape[-2:])
     _finish_rows(rows, runs, np.searchsorted(runs[:, _ROW], np.arange(len(rows) + 1)), align)
     if reference is not None:
         rows[:, 0] -= moments(rows[:, 0, reference].copy())[1, :, np.newaxis]
-    return totals
+    return totals.swapaxes(-1, -2)
 
 
 @kernel

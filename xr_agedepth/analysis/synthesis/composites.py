@@ -1,7 +1,7 @@
-"""What many records share: their composite and their principal components."""
+"""The composite of many records."""
 
 from collections.abc import Mapping
-from math import prod
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,15 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.cubes import grid_of, window_slice
+from xr_agedepth._inputs.labels import labelled
 from xr_agedepth._inputs.windows import Window
-from xr_agedepth._lazy.chunks import GATHERED, block_size, by_iteration, lazy, tile
-from xr_agedepth._lazy.mapping import apply, rechunked
-from xr_agedepth._lazy.planned import is_planned
+from xr_agedepth._lazy.arrays import by_iteration
+from xr_agedepth._lazy.reducing import fold
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
 from xr_agedepth.analysis.synthesis import composite_sums
-from xr_agedepth.analysis.synthesis.modes import principal_components, reference_loadings, turned
-
-# Signs are aligned with the first iterations, so that later ones need not be held in memory.
-_REFERENCE_ITERATIONS = 200
+from xr_agedepth.analysis.synthesis.records import checked_records, common_units
 
 
 def composite(
@@ -71,135 +69,39 @@ def composite(
     >>> int(sites.agedepth.composite(signs={"B": -1})["count"].max().compute())
     3
     """
-    cube = _in_groups(_records(cube, dim, "composite"), dim)
+    # A block holds a few records, so that each is made once and let go.
+    cube = by_iteration(checked_records(cube, dim, "composite"), split_last=True)
     cube = cube.transpose(..., "iteration", dim, "age")
     sign, weight = _by_record(signs, cube, dim, "signs"), _by_record(weights, cube, dim, "weights")
     if not (np.abs(sign) == 1).all():
         raise ValueError("signs must be 1 or -1. Give sizes as weights.")
     if not (np.isfinite(weight) & (weight >= 0)).all() or not weight.any():
         raise ValueError("weights must be finite and zero or more, and not all zero.")
-    units = "1" if standardise else _common_units(cube, dim)
-    base = None if reference is None else results.window_slice(results.grid_of(cube), reference)
-    min_values = min(min_values, results.grid_of(cube)[base or slice(None)].size)
+    units = "1" if standardise else common_units(cube, dim)
+    base = None if reference is None else window_slice(grid_of(cube), reference)
+    min_values = min(min_values, grid_of(cube)[base or slice(None)].size)
     settings: dict[str, Any] = {
         "standardise": standardise,
         "reference": base,
         "min_values": min_values,
     }
-    both = composite_sums.composite_graph(
-        lazy(cube), sign * weight / weight.max(), align=align, **settings
+    both = fold(
+        cube.data,
+        partial(composite_sums.sum_records, **settings),
+        2,
+        axis=cube.ndim - 2,
+        weights=sign * weight / weight.max(),
+        merge=composite_sums.merge_sums,
+        finish=partial(composite_sums.finish, align=align, reference=base),
     )
-    coords = {name: coord.variable for name, coord in cube.coords.items() if dim not in coord.dims}
-    table = xr.DataArray(both, coords, cube.dims).transpose("iteration", "age", ...)
+    like = cube.drop_vars([name for name, c in cube.coords.items() if dim in c.dims]).isel({dim: 0})
     variables = {
-        "composite": results.labelled(table.isel({dim: 0}), "composite", units),
-        "count": results.labelled(table.isel({dim: 1}).astype(int), "number of records", "1"),
+        "composite": labelled(like.copy(data=both[..., 0]), "composite", units),
+        "count": labelled(like.copy(data=both[..., 1].astype(int)), "number of records", "1"),
     }
     used = {"dim": dim, "standardised": int(standardise), "aligned": int(align)}
-    used |= {} if base is None else {"reference": results.grid_of(cube)[base][[0, -1]]}
+    used |= {} if base is None else {"reference": grid_of(cube)[base][[0, -1]]}
     return results.result("composite", cube, variables, signs=sign, weights=weight, **used)
-
-
-def pca(
-    cube: xr.DataArray,
-    dim: str = "site",
-    *,
-    modes: int | None = None,
-    standardise: bool = True,
-    window: Window = None,
-    min_values: int = 10,
-) -> xr.Dataset:
-    """Principal components of many records, within each iteration.
-
-    Where records have gaps, each pair is correlated over the ages that both have, and scores
-    are fitted to the records present. So a short record does not shorten the result.
-
-    Parameters
-    ----------
-    cube : DataArray
-        With ``iteration``, ``age`` and ``dim``, which may also be ``"proxy"``.
-    dim : str
-    modes : int, optional
-        How many to keep. By default five, or all if there are fewer records.
-    standardise : bool
-        Use correlations. If False, covariances, for records in the same units.
-    window : (float, float), optional
-        The ages to use.
-    min_values : int
-        A record with fewer values is left out, as is a constant one. A pair with fewer in
-        common counts as uncorrelated.
-
-    Returns
-    -------
-    Dataset
-        Lazy, by iteration: ``scores(mode, age)``, unit-length ``loadings(mode, dim)``,
-        ``variance_explained(mode)`` as a share of 1, and ``count(age)`` of records. Modes are
-        numbered from 1, and a mode has the same sign in all iterations. A record that is left
-        out has NaN loadings; a score is NaN where the records present hold under a quarter of
-        the mode's squared loadings; with fewer than two records all is NaN.
-
-    Examples
-    --------
-    >>> import numpy as np, xr_agedepth as xa
-    >>> cube = xa.tutorial.core(iterations=50).agedepth.resample(np.arange(100, 1900, 20))
-    >>> cube.agedepth.pca("proxy")["loadings"].dims
-    ('iteration', 'mode', 'proxy')
-    """
-    cube = results.in_window(_records(cube, dim, "pca"), window)
-    records, ages = cube.sizes[dim], cube.sizes["age"]
-    modes = min(records, 5) if modes is None else modes
-    if records < 2 or ages < min_values or not 1 <= modes <= records:
-        raise ValueError(
-            f"pca needs two or more records, min_values={min_values} ages and at most one mode "
-            f"for each record. There are {records} records, {ages} ages and {modes} modes."
-        )
-    units = "1" if standardise else _common_units(cube, dim)
-    scores, loadings, shares, count = results.map_series(
-        principal_components,
-        cube,
-        whole=(dim, "age"),
-        outputs=[
-            {"mode": modes, "age": ages},
-            {"mode": modes, dim: records},
-            {"mode": modes},
-            {"age": ages},
-        ],
-        counts=[3],
-        modes=modes,
-        standardise=standardise,
-        min_values=min_values,
-    )
-    scores, loadings = _with_aligned_signs(scores, loadings, dim)
-    variables = {
-        "scores": results.labelled(scores, "principal component", units),
-        "loadings": results.labelled(loadings, "loading", "1"),
-        "variance_explained": results.labelled(shares, "share of the variance", "1"),
-        "count": results.labelled(count, "number of records", "1"),
-    }
-    found = results.result("pca", cube, variables, dim=dim, standardised=int(standardise))
-    return found.assign_coords(mode=("mode", np.arange(1, modes + 1), {"long_name": "mode"}))
-
-
-def _records(cube: xr.DataArray, dim: str, step: str) -> xr.DataArray:
-    cube = results.sorted_cube(cube, step)
-    if dim not in cube.dims or dim in ("iteration", "age"):
-        raise ValueError(
-            f"{step} needs records along {dim!r}, and the cube's dimensions are {cube.dims}. "
-            f"Stack cores with xr_agedepth.stack_sites, or name another dimension with dim=."
-        )
-    return cube
-
-
-def _common_units(cube: xr.DataArray, dim: str) -> str:
-    stated = cube.coords.get("proxy_units")
-    if stated is not None and dim in stated.dims:
-        for units in stated.transpose(..., dim).to_numpy().reshape(-1, cube.sizes[dim]):
-            if len(kinds := set(units.tolist()) - {""}) > 1:
-                raise ValueError(
-                    f"Records in different units ({', '.join(sorted(kinds))}) must be "
-                    f"standardised. If they are the same, drop the coordinate 'proxy_units'."
-                )
-    return results.value_units(cube)
 
 
 def _by_record(given: Any, cube: xr.DataArray, dim: str, name: str) -> Floats:
@@ -222,26 +124,3 @@ def _by_record(given: Any, cube: xr.DataArray, dim: str, name: str) -> Floats:
     if values.shape != labels.shape:
         raise ValueError(f"{name} needs one number for each of the {labels.size} records.")
     return values
-
-
-def _in_groups(cube: xr.DataArray, dim: str) -> xr.DataArray:
-    """Chunks with whole ages and a few records, so that each record is made once and let go."""
-    cube = cube.copy(deep=False, data=lazy(cube))
-    if is_planned(cube.data):
-        order = [*(d for d in cube.dims if d not in ("iteration", "age")), "iteration"]
-        room = max(block_size(cube.shape) // cube.sizes["age"], 1)
-        chunks = tile([cube.sizes[d] for d in order], room)
-        return rechunked(cube, {"age": -1, **dict(zip(order, chunks, strict=True))})
-    joined = prod(max(sizes) for d, sizes in cube.chunksizes.items() if d != "age")
-    if joined * cube.sizes["age"] <= GATHERED:
-        return rechunked(cube, {"age": -1})
-    return by_iteration(cube, whole=("age",))
-
-
-def _with_aligned_signs(
-    scores: xr.DataArray, loadings: xr.DataArray, dim: str
-) -> list[xr.DataArray]:
-    first = loadings.isel(iteration=slice(_REFERENCE_ITERATIONS))
-    records, ages = {dim: loadings.sizes[dim]}, {"age": scores.sizes["age"]}
-    (reference,) = apply(reference_loadings, [first], [["iteration", dim]], [records])
-    return apply(turned, [scores, loadings, reference], [["age"], [dim], [dim]], [ages, records])

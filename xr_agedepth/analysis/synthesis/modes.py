@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from xr_agedepth._jit import kernel, summing_kernel
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.analysis.detrending import row_moments
-from xr_agedepth.analysis.eigen import leading_eigenvectors
-from xr_agedepth.analysis.rows import batches, refuse_infinite, unchecked_rows
+from xr_agedepth.analysis.rows import as_rows, batches
 
 # A score needs records that carry at least this share of the mode's squared loadings.
 _MIN_LOADING = 0.25
@@ -26,11 +26,10 @@ def principal_components(
     parts = batches(len(matrices), records * length // 8)
     room = np.empty(matrices[parts[0]].shape)
     for part in parts:
-        rows = unchecked_rows(matrices[part]).reshape(-1, records, length)
+        rows = as_rows(matrices[part]).reshape(-1, records, length)
         z, spread = room[: len(rows)], np.empty(rows.shape[:2])
-        relation = np.empty((len(rows), records, records))
-        if not _relate(rows, standardise, min_values, z, spread, counts[part], relation):
-            refuse_infinite(rows)
+        _anomalies(rows, standardise, min_values, z, spread, counts[part])
+        relation = z @ z.mT
         usable = spread > 0
         gaps = np.flatnonzero((counts[part] < usable.sum(axis=1, keepdims=True)).any(axis=0))
         if gaps.size:
@@ -40,7 +39,7 @@ def principal_components(
         else:
             relation /= length
         _leading(relation, usable, loadings[part], shares[part])
-        _project(z, loadings[part], scores[part])
+        np.matmul(np.nan_to_num(loadings[part]), z, out=scores[part])
         if gaps.size:
             _rescore(rows, loadings[part], gaps, scores[part])
     scores[np.isnan(shares)] = np.nan
@@ -66,7 +65,11 @@ def _pairwise(products: Floats, z: Floats, raw: Floats, length: int, min_values:
 
 def _leading(relations: Floats, usable: Bools, loadings: Floats, shares: Floats) -> None:
     """Fill in the leading eigenvectors and their shares of the variance."""
-    leading_eigenvectors(relations, shares, loadings)
+    modes, size = loadings.shape[1:]
+    wanted: dict[str, Any] = {"range": "I", "il": size - modes + 1, "iu": size}
+    for i, matrix in enumerate(relations):
+        values, vectors, *_ = lapack.dsyevr(matrix, **wanted)
+        shares[i], loadings[i] = values[:modes][::-1], vectors.T[:modes][::-1]
     np.maximum(shares, 0, out=shares)
     # Correlations over different ages can disagree, and then the modes add up to over the trace.
     total = np.maximum(np.trace(relations, axis1=1, axis2=2), shares.sum(axis=1))
@@ -77,26 +80,23 @@ def _leading(relations: Floats, usable: Bools, loadings: Floats, shares: Floats)
 
 
 @summing_kernel
-def _relate(
+def _anomalies(
     rows: Floats,
     standardise: bool,
     min_values: int,
     z: Floats,
     spread: Floats,
     counts: Floats,
-    products: Floats,
-) -> bool:
-    """Fill in the anomalies ``z``, their deviations, the records at each age and ``z z'``.
+) -> None:
+    """Fill in the anomalies ``z``, their deviations, and the records at each age.
 
-    Gaps and unusable records are zeros. The answer is whether every mean was finite.
+    Gaps and unusable records are zeros.
     """
-    finite = True
     for i in range(len(rows)):
         count, complete = counts[i], 0
         for record in range(rows.shape[1]):
             row, out = rows[i, record], z[i, record]
             known, mean, deviation = row_moments(row)
-            finite &= known == 0 or np.isfinite(mean)
             usable = known >= min_values and np.isfinite(deviation)
             gain = (1 / deviation if standardise else 1.0) if usable else 0.0
             spread[i, record] = deviation * gain if usable else 0.0
@@ -109,44 +109,6 @@ def _relate(
                     count[k] += 1.0 if row[k] == row[k] else 0.0
         for k in range(count.size):
             count[k] += complete
-        _cross_products(z[i], products[i])
-    return finite
-
-
-@summing_kernel
-def _cross_products(z: Floats, out: Floats) -> None:
-    """``z z'``, three rows by three at a time, so that each value read serves three sums."""
-    last = len(z) - 1
-    for i in range(0, len(z), 3):
-        down = i, min(i + 1, last), min(i + 2, last)
-        for j in range(0, i + 1, 3):
-            across = j, min(j + 1, last), min(j + 2, last)
-            ax = ay = aw = bx = by = bw = cx = cy = cw = 0.0
-            for k in range(z.shape[1]):
-                a, b, c = z[down[0], k], z[down[1], k], z[down[2], k]
-                x, y, w = z[across[0], k], z[across[1], k], z[across[2], k]
-                ax, ay, aw = ax + a * x, ay + a * y, aw + a * w
-                bx, by, bw = bx + b * x, by + b * y, bw + b * w
-                cx, cy, cw = cx + c * x, cy + c * y, cw + c * w
-            for n, total in enumerate((ax, ay, aw, bx, by, bw, cx, cy, cw)):
-                out[down[n // 3], across[n % 3]] = out[across[n % 3], down[n // 3]] = total
-
-
-@summing_kernel
-def _project(z: Floats, loadings: Floats, scores: Floats) -> None:
-    """Add ``loadings @ z`` to the scores, four records at a time. A NaN loading counts as zero."""
-    last, weights = z.shape[1] - 1, np.empty(4)
-    for i in range(len(z)):
-        for s in range(0, last + 1, 4):
-            a, b = z[i, s], z[i, min(s + 1, last)]
-            c, d = z[i, min(s + 2, last)], z[i, min(s + 3, last)]
-            for mode in range(scores.shape[1]):
-                for j in range(4):
-                    absent = s + j > last or np.isnan(loadings[i, mode, s + j])
-                    weights[j] = 0.0 if absent else loadings[i, mode, s + j]
-                p, q, r, t, out = weights[0], weights[1], weights[2], weights[3], scores[i, mode]
-                for k in range(out.size):
-                    out[k] += p * a[k] + q * b[k] + r * c[k] + t * d[k]
 
 
 @kernel

@@ -1,8 +1,8 @@
 """Putting many cores on one age grid."""
 
+import hashlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import as_seed, whole_number
 from xr_agedepth._inputs.series import read_ages, stated_scale
-from xr_agedepth._lazy.joining import drawn, stacked
-from xr_agedepth._lazy.planned import PlannedArray
+from xr_agedepth._lazy.arrays import lazy
+from xr_agedepth._lazy.joining import rows_of, stacked
 from xr_agedepth._types import Floats
+from xr_agedepth.analysis.correlation.pairing import shuffled
 from xr_agedepth.chronology import gaps, scales
-from xr_agedepth.chronology.core import ages_of, iteration_numbers
+from xr_agedepth.chronology.core import ages_of, in_depth_order, iteration_numbers
 from xr_agedepth.chronology.grids import round_grid
 from xr_agedepth.chronology.proxies import Record, proxy_names, records
 from xr_agedepth.chronology.resampling import (
@@ -98,14 +99,14 @@ def stack_sites(
         grid = read_ages(age, scale)
 
     options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
-    plans, blanked, beyond = [], {}, dict[str, str]()
+    cubes, blanked, beyond = [], {}, dict[str, str]()
     for name, core in cores.items():
         ages = _rescaled(grid, scale, own_scales[name])
-        mixed = drawn(core, name, count, seed)
+        mixed = _shuffled_core(core, name, count, seed)
         cube = resample_records(
             mixed, chosen[name], ages, dtype=dtype, must_overlap=False, **options
         )
-        plans.append(cube.data.plan)
+        cubes.append(cube.data)
         if found := gaps.blanked(core, chosen[name], max_gap):
             blanked[str(name)] = found
         beyond |= {f"{p} at {name}": n for p, n in gaps.beyond_model(core, chosen[name]).items()}
@@ -115,12 +116,20 @@ def stack_sites(
         **({"proxy": xr.Variable("proxy", shared, {"long_name": "proxy"})} if shared else {}),
         "site": xr.Variable("site", list(cores), {"long_name": "site"}),
     }
-    shape = tuple(coord.size for coord in coords.values())
-    data = PlannedArray.of(partial(stacked, plans, np.dtype(dtype)), shape)
+    data = stacked(cubes, squeeze=not shared)
     attrs = provenance({}, "stack_sites", sites=len(cores), iterations=count, **options)
     attrs.update(gaps.report(blanked, beyond))
     labels = _labels(list(chosen.values()), bool(shared))
     return xr.DataArray(data, coords | labels, tuple(coords), "proxies", attrs)
+
+
+def _shuffled_core(core: xr.Dataset, site: Hashable, count: int, seed: int) -> xr.Dataset:
+    """The core with ``count`` of its iterations, in the site's own random order."""
+    ages = ages_of(core)
+    key = hashlib.sha256(f"{seed} {site}".encode()).digest()
+    order = shuffled(len(ages), count, np.random.default_rng(int.from_bytes(key)))
+    rest = in_depth_order(core).drop_dims("iteration")
+    return rest.assign(age=(ages.dims, rows_of(lazy(ages), order), ages.attrs))
 
 
 @contextmanager

@@ -55,36 +55,99 @@ def _weigh(
 
 
 @leaf_kernel
+def _short_cells(
+    section: tuple[float, float, float, float, float], cells: Floats, a: Any,
+    reader: Reader, values: Floats, width: Any, out: NDArray[Any],
+) -> Any:  # fmt: skip
+    """Write the means from cell ``a`` on, and give the first cell that is not short.
+
+    A short cell, as most are on a fine grid, lies in the section and passes at most one edge. Its
+    mean is that of two straight lines.
+    """
+    (edges, table, origin, scale), sample, start, rate = reader.pieces
+    (since, time, upper_knot, knot, slope), places = section, reader.places
+    while a < uint64(places.size) and since <= cells[a, 0] and cells[a, 1] <= time:
+        top = max(depth_in(knot, time, slope, cells[a, 0]), upper_knot)
+        bottom = depth_in(knot, time, slope, cells[a, 1])
+        j = count_passed(edges, table, origin, scale, top)
+        middle, next_j = min(edges[j], bottom), j + uint64(edges[j] < bottom)
+        s, t = uint64(sample[j]), uint64(sample[next_j])
+        if not top < bottom <= edges[next_j]:
+            break
+        into = ((top + middle) * 0.5 - start[j]) * rate[j]
+        onto = ((middle + bottom) * 0.5 - start[next_j]) * rate[next_j]
+        share, s, t, to = (
+            (bottom - middle) / (bottom - top),
+            s * width,
+            t * width,
+            uint64(places[a]),
+        )
+        for p in range(width):
+            upper = values[s + p] + into * (values[s + width + p] - values[s + p])
+            lower = values[t + p] + onto * (values[t + width + p] - values[t + p])
+            out[to + p] = upper + share * (lower - upper)
+        a += ONE
+    return a
+
+
+@leaf_kernel
+def _draw_between(
+    times: Floats, slopes: Floats, knots: Floats, span: tuple[float, float], key: Any,
+    reader: Reader,
+) -> None:  # fmt: skip
+    """Draw one iteration's errors for the samples that any age in the ``span`` could need."""
+    (edges, table, origin, scale), sample, _, _ = reader.pieces
+    last, low, high = uint64(knots.size), ZERO, ZERO
+    for end, age in enumerate(span):
+        k = min(bisect(times, age, ZERO, last), last - ONE)
+        depth = depth_in(knots[k], times[k], slopes[k], age)
+        if not knots[k - uint64(k > ZERO)] <= depth <= knots[k]:
+            depth = knots[k if end else k - uint64(k > ZERO)]
+        low, high = high, uint64(sample[count_passed(edges, table, origin, scale, depth)])
+    draw(reader.samples, uint64(reader.sums.size), key, low, high + ONE, reader.scratch)
+
+
+@leaf_kernel
 def average(
     times: Floats, slopes: Floats, knots: Floats, cells: Floats, rows: Keys, reader: Reader,
     out: NDArray[Any],
 ) -> None:  # fmt: skip
     """Write each proxy's mean over time in each of ``cells``, rows of (earlier, later), to ``out``.
 
-    The proxy is linear in time between any two knots or edges, so its mean is a weighted sum of
-    samples. The weights are gathered first, and serve all the proxies.
+    The cells are in order of time. The proxy is linear in time between any two knots or edges, so
+    its mean is a weighted sum of samples. The weights are found once, for all the proxies.
     """
     measured, _, keys = reader.samples
     values, weights, sums = reader.scratch if keys.size else measured, reader.weights, reader.sums
     last, width = uint64(knots.size), uint64(sums.size)
     for i in range(rows.size):
-        k = drawn_from = drawn_to = ZERO
-        for a in range(cells.shape[0]):
-            age, end = cells[a, 0], cells[a, 1]
+        if keys.size:
+            span = (cells[0, 0], cells[-1, 1])
+            _draw_between(times[i], slopes[i], knots, span, rows[i], reader)
+        k, a, row = ZERO, ZERO, out[i]
+        while a < uint64(len(cells)):
+            age = cells[a, 0]
             if not (ZERO < k < last and times[i, k - ONE] <= age <= times[i, k]):
                 k = bisect(times[i], age, ZERO, last)
-            k, low, high, total = _weigh(times, slopes, knots, i, k, age, end, reader)
-            if keys.size and total == total:
-                known = drawn_from <= low <= drawn_to
-                draw(reader.samples, rows[i], drawn_to if known else low, high - ONE, values)
-                drawn_from, drawn_to = low, high
+            if ZERO < k < last:
+                section = (times[i, k - ONE], times[i, k], knots[k - ONE], knots[k], slopes[i, k])
+                if width == ONE:  # A constant width compiles to no inner loop.
+                    a = _short_cells(section, cells, a, reader, values, ONE, row)
+                else:
+                    a = _short_cells(section, cells, a, reader, values, width, row)
+                if a == uint64(len(cells)):
+                    break
+            k, low, high, total = _weigh(
+                times, slopes, knots, i, k, cells[a, 0], cells[a, 1], reader
+            )
             # Summing differences from one sample keeps a constant stretch exactly constant.
             base, scale = min(low, uint64(weights.size - 1)), 1 / total
             weights[base] = 0.0
             for s in range(base + ONE, high):
                 weight, weights[s] = weights[s] * scale, 0.0
                 for p in range(width):
-                    sums[p] += weight * (values[s, p] - values[base, p])
+                    sums[p] += weight * (values[s * width + p] - values[base * width + p])
             for p in range(width):
-                out[i, uint64(reader.places[a]) + p] = values[base, p] + sums[p] + 0 * total
+                row[uint64(reader.places[a]) + p] = values[base * width + p] + sums[p] + 0 * total
                 sums[p] = 0.0
+            a += ONE

@@ -16,7 +16,6 @@ from xr_agedepth.chronology.kernels.lookup import (
     Lookup,
     count_passed,
 )
-from xr_agedepth.chronology.kernels.prefetch import prefetch
 
 
 @kernel
@@ -78,11 +77,6 @@ def invert(
     count, last = uint64(ages.size) - RUN, uint64(knots.size)
     earliest, start, short = ages[0], ZERO, False
     for i in range(times.shape[0]):
-        # With few ages a row needs few knots, and the time would go in waiting for them.
-        ahead = (i + 8) * knots.size + np.int64(start)
-        for near in (-6, 0, 6):
-            prefetch(times, ahead + near)
-            prefetch(slopes, ahead + near)
         # Curves are alike, so the last one's first section is a short walk from this one's.
         while start > ZERO and times[i, start - ONE] >= earliest:
             start -= ONE

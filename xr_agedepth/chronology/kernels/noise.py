@@ -16,7 +16,10 @@ GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
 class Samples(NamedTuple):
-    """Proxies that share depths, over (sample, proxy). A last row of zeros follows the samples."""
+    """Proxies that share depths, over (sample, proxy). A last row of zeros follows the samples.
+
+    Kernels take them flattened.
+    """
 
     values: Floats
     errors: Floats
@@ -79,10 +82,9 @@ def _rare_normal(bits: Any) -> float:
 
 
 @leaf_kernel
-def draw(samples: Samples, row: Any, first: Any, last: Any, scratch: Floats) -> None:
+def draw(samples: Samples, width: Any, row: Any, first: Any, last: Any, out: Floats) -> None:
     """Samples ``first`` to ``last`` with the errors of the iteration whose key is ``row``."""
-    values, errors = samples.values.reshape(-1), samples.errors.reshape(-1)
-    keys, out, width = samples.keys.reshape(-1), scratch.reshape(-1), uint64(scratch.shape[1])
+    values, errors, keys = samples
     j, end = uint64(first) * width, (uint64(last) + ONE) * width
     while j < end:
         # The rare case is kept out of the inner loop, which so has the registers to itself.

@@ -53,11 +53,11 @@ def _draw_for(depths: Floats, row: Any, reader: Reader) -> None:
     for a in range(cells.size):
         low, high = min(low, cells[a]), max(high, cells[a])
     low, high = sample[at_least(table, low)], sample[at_most(table, high)]
-    sparse = high - low > 2 * cells.size
+    sparse = high - low > 6 * cells.size
     for a in range(cells.size if sparse else 1):
         if sparse:
             low = high = sample[passed_at(edges, table, cells[a], depths[a])]
-        draw(reader.samples, row, low, high + ONE, reader.scratch)
+        draw(reader.samples, uint64(reader.sums.size), row, low, high + ONE, reader.scratch)
 
 
 @leaf_kernel
@@ -85,7 +85,7 @@ def _read_row(
 def read(depths: Floats, rows: Keys, reader: Reader, out: NDArray[Any]) -> None:
     """Write the proxies at each row of ``depths`` to their places in that row of ``out``."""
     noisy, width = reader.samples.keys.size, uint64(reader.sums.size)
-    values = (reader.scratch if noisy else reader.samples.values).reshape(-1)
+    values = reader.scratch if noisy else reader.samples.values
     for i in range(rows.size):
         _find_cells(depths[i], reader.pieces.lookup, reader.cells)
         if noisy:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xr_agedepth._inputs.choices import as_seed
-from xr_agedepth._mcmc.slice_sampling import check_sampling
+from xr_agedepth._inputs.choices import check_share
+from xr_agedepth._mcmc.chains import Sampling
 from xr_agedepth._types import Bools
 from xr_agedepth.chronology.scales import scale_of
 from xr_agedepth.inference.calibration.labelling import Labeller
 from xr_agedepth.inference.calibration.loading import arrange, in_order, load, time_order
-from xr_agedepth.inference.calibration.methods import Settings, run
+from xr_agedepth.inference.calibration.methods import Options, run
 from xr_agedepth.inference.calibration.target import MIN_SHARED, Pairs, pair, read_target, split
 from xr_agedepth.inference.fit import build_fit
 
@@ -97,16 +97,15 @@ def calibrate(
     {'chain': 4, 'draw': 1000, 'age': 164}
     """
     cube = arrange(cube)
-    check_sampling(chains, draws)
-    settings = Settings(method, priors, model, bool(ar1), chains, draws, as_seed(seed))
-    settings.check(cube.sizes.get("proxy", 1))
-    if not 0 <= min_coverage <= 1:
-        raise ValueError(f"min_coverage must lie between 0 and 1, not {min_coverage!r}.")
+    sampling = Sampling.of(chains, draws, seed)
+    options = Options(method, priors, model, bool(ar1), sampling)
+    options.check(cube.sizes.get("proxy", 1))
+    check_share("min_coverage", min_coverage)
     series = read_target(target, cube["age"])
     ages = cube["age"].to_numpy().astype(float)[time_order(cube)]
     overlap, held = split(pair(series, ages, scale_of(cube["age"])), ages, holdout)
 
-    ensemble = load(cube, chains * draws)
+    ensemble = load(cube, sampling.chains * sampling.draws)
     covered = (ensemble.coverage >= min_coverage) & (ensemble.coverage > 0)
     pairs = _among(overlap, covered)
     _require_enough(pairs, overlap, held, cube.sizes.get("proxy", 1))
@@ -114,9 +113,9 @@ def calibrate(
         raise ValueError("The cube's coverage is below min_coverage at every age in holdout.")
     step = np.median(np.abs(np.diff(ages[covered][pairs.position])))
     values = in_order(ensemble.values, np.flatnonzero(covered))
-    result = run(values, ages[covered] / step, pairs, settings)
+    result = run(values, ages[covered] / step, pairs, options)
 
-    labeller = Labeller(cube, ensemble, covered, series.attrs, chains)
+    labeller = Labeller(cube, ensemble, covered, series.attrs, sampling.chains)
     groups = {
         "posterior": labeller.posterior(result, pairs, linear=model is None),
         "predictions": labeller.predictions(result, pairs),
@@ -126,9 +125,14 @@ def calibrate(
     }
     if held is not None:
         groups["validation"] = labeller.validation(result, pairs, held)
-    record = settings._asdict() | {
+    record = {
+        "method": method,
         "priors": result.priors,
         "model": "linear" if model is None else getattr(model, "__name__", type(model).__name__),
+        "ar1": options.ar1,
+        "chains": sampling.chains,
+        "draws": sampling.draws,
+        "seed": sampling.seed,
         "holdout": holdout,
         "min_coverage": min_coverage,
         "iterations": cube.sizes["iteration"],

@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 
 from xr_agedepth._inputs.labels import labels
+from xr_agedepth._mcmc.draws import draws_group
 from xr_agedepth._types import Bools, Floats, Ints
-from xr_agedepth.inference.calibration.loading import Ensemble, in_order
-from xr_agedepth.inference.calibration.methods import Draws
+from xr_agedepth.inference.calibration.loading import LoadedCube, in_order
+from xr_agedepth.inference.calibration.methods import Calibration
 from xr_agedepth.inference.calibration.scores import skill
 from xr_agedepth.inference.calibration.target import Pairs
-from xr_agedepth.inference.fit import draws_group
 
 
 class Labeller:
@@ -20,7 +20,7 @@ class Labeller:
     def __init__(
         self,
         cube: xr.DataArray,
-        ensemble: Ensemble,
+        ensemble: LoadedCube,
         covered: Bools,
         target_attrs: dict[str, str],
         chains: int,
@@ -45,13 +45,13 @@ class Labeller:
         order, coords = self._placed(pairs)
         return xr.Dataset({"target": ("age", pairs.value[order], self._target_attrs)}, coords)
 
-    def log_likelihood(self, draws: Draws, pairs: Pairs) -> xr.Dataset:
+    def log_likelihood(self, draws: Calibration, pairs: Pairs) -> xr.Dataset:
         order, coords = self._placed(pairs)
         values = in_order(draws.refined.log_likelihood, order)
         attrs = labels("log likelihood of each value, given the others")
         return draws_group({"target": self._samples(values, ("age",), attrs)}, coords)
 
-    def validation(self, draws: Draws, pairs: Pairs, held: Pairs) -> xr.Dataset:
+    def validation(self, draws: Calibration, pairs: Pairs, held: Pairs) -> xr.Dataset:
         predicted = draws.reconstruction[:, held.position]
         scores = skill(predicted, held.value, pairs.value.mean(), self._units)
         return scores.assign(self.observations(held))
@@ -65,7 +65,7 @@ class Labeller:
         values[:, self._in_cube] = rows
         return values
 
-    def constant_data(self, draws: Draws) -> xr.Dataset:
+    def constant_data(self, draws: Calibration) -> xr.Dataset:
         median = self._on_grid(draws.proxy_median.T).T
         coords = self._ages(np.arange(len(median)))
         if median.shape[1] > 1:
@@ -78,7 +78,7 @@ class Labeller:
     def _proxy_coords(self) -> dict[str, Any]:
         return {str(k): v.variable for k, v in self._cube.coords.items() if v.dims == ("proxy",)}
 
-    def predictions(self, draws: Draws, pairs: Pairs) -> xr.Dataset:
+    def predictions(self, draws: Calibration, pairs: Pairs) -> xr.Dataset:
         size, values = self._cube.sizes["age"], self._on_grid(draws.reconstruction)
         coverage = self._ensemble.coverage[np.argsort(self._ensemble.order)]
         calibrated = np.isin(np.arange(size), self._in_cube[pairs.position])
@@ -88,7 +88,7 @@ class Labeller:
         }
         return draws_group({"target": self._samples(values, ("age",), self._target_attrs)}, coords)
 
-    def posterior(self, draws: Draws, pairs: Pairs, linear: bool) -> xr.Dataset:
+    def posterior(self, draws: Calibration, pairs: Pairs, linear: bool) -> xr.Dataset:
         order, coords = self._placed(pairs)
         proxy = in_order(draws.refined.proxy, order)
         several = proxy.shape[2] > 1

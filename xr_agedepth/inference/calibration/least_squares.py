@@ -32,3 +32,22 @@ def unrefined(curves: Floats, fitted: Floats, target: Floats, sigma: Floats) -> 
     """These methods take each curve as known, so the target teaches them nothing about it."""
     scores = (target - fitted) / sigma[:, None]
     return Refined(curves, fitted, -0.5 * (scores**2 + LOG_TWO_PI) - np.log(sigma)[:, None])
+
+
+def predicted_quantiles(proxy: Floats, target: Floats, levels: Floats) -> Floats:
+    """Student's prediction limits, (level, age), from least squares on a proxy (age, proxy).
+
+    ``target`` is NaN at the ages that are not fitted.
+    """
+    from scipy.special import stdtrit
+
+    fitted = ~np.isnan(target + proxy.sum(axis=1))
+    freedom = int(fitted.sum()) - proxy.shape[1] - 1
+    if freedom < 1:
+        raise ValueError("The proxy has values at too few of the calibration ages to fit a line.")
+    design = np.column_stack([np.ones(len(proxy)), proxy - proxy[fitted].mean(axis=0)])
+    solver = np.linalg.pinv(design[fitted])
+    line = design @ (solver @ target[fitted])
+    variance = np.square(target - line)[fitted].sum() / freedom
+    leverage = np.einsum("ap,pq,aq->a", design, solver @ solver.T, design)
+    return np.asarray(line + stdtrit(freedom, levels)[:, None] * np.sqrt(variance * (1 + leverage)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.cubes import checked_cube
 from xr_agedepth._inputs.numbers import refuse_extreme
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Floats, Ints
@@ -13,7 +14,7 @@ from xr_agedepth.chronology.scales import SCALES, scale_of
 MAX_ITERATIONS = 8000
 
 
-class Ensemble(NamedTuple):
+class LoadedCube(NamedTuple):
     """Values as (iteration, age, proxy), forward in time. ``order`` indexes the cube's ages."""
 
     values: Floats
@@ -24,17 +25,9 @@ class Ensemble(NamedTuple):
 
 def arrange(cube: xr.DataArray) -> xr.DataArray:
     """The cube as (iteration, age, proxy), with every n-th iteration if there are very many."""
-    if not isinstance(cube, xr.DataArray) or not {"iteration", "age"} <= set(cube.dims):
-        raise ValueError(
-            "calibrate needs a cube with the dimensions iteration and age. Make one with "
-            "core.agedepth.resample(ages)."
-        )
+    cube = checked_cube(cube, "calibrate")
     if extra := [dim for dim in cube.dims if dim not in ("iteration", "age", "proxy")]:
         raise ValueError(f"Calibrate one {extra[0]} at a time, as in cube.isel({extra[0]}=0).")
-    if not cube.size or "age" not in cube.coords:
-        raise ValueError("The cube is empty or has no age coordinate.")
-    if not cube.indexes["age"].is_unique or not np.isfinite(cube["age"].to_numpy()).all():
-        raise ValueError("The cube's ages must be finite and distinct.")
     step = -(-cube.sizes["iteration"] // MAX_ITERATIONS)
     return cube.isel(iteration=slice(None, None, step)) if step > 1 else cube
 
@@ -46,7 +39,7 @@ def time_order(cube: xr.DataArray) -> Ints:
     return np.argsort(forward * cube["age"].to_numpy().astype(float))
 
 
-def load(cube: xr.DataArray, samples: int) -> Ensemble:
+def load(cube: xr.DataArray, samples: int) -> LoadedCube:
     """Compute an arranged cube, if it fits in memory beside ``samples`` reconstructions."""
     iterations, ages = cube.sizes["iteration"], cube.sizes["age"]
     proxies = cube.sizes.get("proxy", 1)
@@ -60,7 +53,7 @@ def load(cube: xr.DataArray, samples: int) -> Ensemble:
         missing = np.asarray(np.isnan(values).any(axis=2))
         values = np.where(missing[:, :, None], np.nan, values)
         coverage = np.count_nonzero(~missing, axis=0) / iterations
-    return Ensemble(values, cube["age"].to_numpy().astype(float)[order], order, coverage)
+    return LoadedCube(values, cube["age"].to_numpy().astype(float)[order], order, coverage)
 
 
 def in_order(values: Floats, order: Ints) -> Floats:

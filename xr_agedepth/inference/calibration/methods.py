@@ -1,13 +1,24 @@
-"""Each method on plain arrays: from the ensemble and the target to draws of everything."""
+"""Each method on plain arrays: from the ensemble and the target to draws of everything.
+
+The model, at the calibration ages, is ``target = f(q) + residual``. The function f is a line or the
+user's own, the residuals are normal, and the proxy q is known only through the cube.
+
+1. q is integrated out, which leaves a likelihood for the few parameters of f and of the residuals
+   (`covariance` takes q as jointly normal, and `density` as independent kernel densities).
+2. Those parameters are sampled by independence Metropolis-Hastings.
+3. For each draw, q is drawn given the target, and the target is predicted at every age.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._lazy.memory import require_memory
-from xr_agedepth._mcmc.independence import sample
-from xr_agedepth._mcmc.slice_sampling import generators
+from xr_agedepth._mcmc.chains import Sampling, converge, generators
+from xr_agedepth._mcmc.diagnostics import Checks, rhat_and_ess
+from xr_agedepth._mcmc.independence import IndependenceSampler
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.calibration import covariance, density, least_squares
 from xr_agedepth.inference.calibration.likelihood import Likelihood, Refined
@@ -19,16 +30,15 @@ from xr_agedepth.inference.calibration.target import Pairs
 METHODS = ("covariance", "kde", "ols", "per_iteration")
 MAX_DENSE_AGES = 1000
 MAX_AGES = 10_000
+_MOST_THIN = 2  # The sampler thins by itself, so that more seldom helps.
 
 
-class Settings(NamedTuple):
+class Options(NamedTuple):
     method: str
     priors: Mapping[str, Any] | None
     model: Callable[..., Any] | None
     ar1: bool
-    chains: int
-    draws: int
-    seed: int
+    sampling: Sampling
 
     @property
     def plain(self) -> bool:
@@ -36,8 +46,7 @@ class Settings(NamedTuple):
         return not (self.priors or self.ar1 or self.model is not None)
 
     def check(self, proxies: int) -> None:
-        if self.method not in METHODS:
-            raise ValueError(f"method must be one of {METHODS}, not {self.method!r}.")
+        one_of("method", self.method, METHODS)
         if self.method == "per_iteration" and not self.plain:
             raise ValueError(
                 "method='per_iteration' is plain least squares, and takes no priors, model or "
@@ -52,7 +61,7 @@ class Settings(NamedTuple):
             raise ValueError("model= takes one proxy. Select it with cube.sel(proxy=...).")
 
 
-class Draws(NamedTuple):
+class Calibration(NamedTuple):
     """Parameters as (sample, parameter) with their names, and the target as (sample, age)."""
 
     names: list[str]
@@ -63,35 +72,35 @@ class Draws(NamedTuple):
     proxy_median: Floats
 
 
-def run(values: Floats, times: Floats, pairs: Pairs, settings: Settings) -> Draws:
+def run(values: Floats, times: Floats, pairs: Pairs, options: Options) -> Calibration:
     """Fit and reconstruct. ``values`` is (iteration, age, proxy); ``times`` counts AR(1) steps."""
-    picking, fitting, refining, noising = generators(settings.seed, 4)
-    median = _median(values)
-    if settings.method == "ols":
+    picking, fitting, refining, noising = generators(options.sampling.seed, 4)
+    median = np.nanmedian(values, axis=0, keepdims=True)
+    if options.method == "ols":
         values = median
     proxy, target = values.take(pairs.position, axis=1), pairs.value
     _check_information(proxy, target)
-    if settings.method == "per_iteration":
+    if options.method == "per_iteration":
         # An iteration that is flat over the calibration ages has no line.
         values = values[least_squares.varies(proxy).all(axis=1)]
-    curves = draw_curves(values, settings.chains * settings.draws, picking)
+    curves = draw_curves(values, options.sampling.chains * options.sampling.draws, picking)
     shared = curves.take(pairs.position, axis=1)
     relation = (
-        Line(proxy, target) if settings.model is None else Curve(settings.model, settings.priors)
+        Line(proxy, target) if options.model is None else Curve(options.model, options.priors)
     )
     size = len(relation.names)
-    if settings.method in ("ols", "per_iteration") and settings.plain:
+    if options.method in ("ols", "per_iteration") and options.plain:
         names, priors = [*relation.names, "sigma"], {}
         parameters = least_squares.draw_lines(shared, target, fitting)
         fitted = relation(shared, parameters[:, :size])
         refined = least_squares.unrefined(shared, fitted, target, parameters[:, size])
     else:
-        space = Parameters(relation, settings.priors, target, settings.ar1)
+        space = Parameters(relation, options.priors, target, options.ar1)
         if isinstance(relation, Curve):
             relation.check(values, space.cloud(fitting, from_priors=True)[:, :size])
         names, priors = space.names, {k: prior.description for k, prior in space.given.items()}
-        likelihood = _likelihood(proxy, target, times[pairs.position], relation, settings, fitting)
-        parameters = _sample(likelihood, space, settings, fitting)
+        likelihood = _likelihood(proxy, target, times[pairs.position], relation, options, fitting)
+        parameters = _sample(likelihood, space, options, fitting)
         refined = likelihood.refine(parameters, shared, refining)
     reconstruction = relation(curves, parameters[:, :size])
     if isinstance(relation, Curve) and not np.isfinite(reconstruction).all():
@@ -100,20 +109,9 @@ def run(values: Floats, times: Floats, pairs: Pairs, settings: Settings) -> Draw
             f"{curves[~np.isfinite(reconstruction)][0, 0]:g}. Guard it, or clip the cube."
         )
     reconstruction[:, pairs.position] = refined.fitted
-    ar1 = (parameters[:, -1], times) if settings.ar1 else None
+    ar1 = (parameters[:, -1], times) if options.ar1 else None
     add_residuals(reconstruction, parameters[:, size], ar1, noising)
-    return Draws(names, parameters, refined, reconstruction, priors, median[0])
-
-
-def _median(values: Floats) -> Floats:
-    """The median over iterations, skipping NaN, at a fraction of the cost of nanmedian."""
-    median = np.empty((1, *values.shape[1:]))
-    for age, proxy in np.ndindex(values.shape[1:]):
-        column = values[:, age, proxy].copy()
-        count = column.size - np.count_nonzero(np.isnan(column))
-        column.partition(count // 2)  # NaN goes last.
-        median[0, age, proxy] = (column[: (count + 1) // 2].max() + column[count // 2]) / 2
-    return median
+    return Calibration(names, parameters, refined, reconstruction, priors, median[0])
 
 
 def _check_information(proxy: Floats, target: Floats) -> None:
@@ -140,12 +138,12 @@ def _likelihood(
     target: Floats,
     times: Floats,
     relation: Relation,
-    settings: Settings,
+    options: Options,
     rng: np.random.Generator,
 ) -> Likelihood:
     _, ages, proxies = proxy.shape
-    simple = isinstance(relation, Line) and proxies == 1 and not settings.ar1
-    if settings.method == "kde":
+    simple = isinstance(relation, Line) and proxies == 1 and not options.ar1
+    if options.method == "kde":
         kernels = (
             density.binned_kernels(proxy) if proxies == 1 else density.joint_kernels(proxy, rng)
         )
@@ -158,15 +156,20 @@ def _likelihood(
     require_memory(40 * (ages * proxies) ** 2, "The covariance of the calibration ages")
     if simple:
         return covariance.Diagonalised(proxy, target)
-    return covariance.Dense(proxy, target, relation, times if settings.ar1 else None)
+    return covariance.Dense(proxy, target, relation, times if options.ar1 else None)
 
 
 def _sample(
-    likelihood: Likelihood, space: Parameters, settings: Settings, rng: np.random.Generator
+    likelihood: Likelihood, space: Parameters, options: Options, rng: np.random.Generator
 ) -> Floats:
     def log_density(free: Floats) -> Floats:
         values, jacobian = space.constrain(free)
         return likelihood(values) + space.log_prior(values) + jacobian
 
-    free = sample(log_density, space.starts(rng), settings.chains, settings.draws, rng)
-    return space.constrain(free.reshape(-1, free.shape[2]))[0]
+    def judge(free: Floats) -> tuple[Floats, Checks]:
+        values = space.constrain(free.reshape(-1, free.shape[2]))[0]
+        by_chain = values.T.reshape(-1, *free.shape[:2])
+        return values, {str(k): rhat_and_ess(draws) for k, draws in enumerate(by_chain)}
+
+    sampler = IndependenceSampler(log_density, space.starts(rng), options.sampling.chains, rng)
+    return converge(sampler, options.sampling, judge, most_thin=_MOST_THIN)[0]

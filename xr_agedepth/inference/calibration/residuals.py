@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xr_agedepth._jit import kernel
+from xr_agedepth._mcmc.autoregression import red_noise
 from xr_agedepth._types import Floats
 
 
@@ -17,21 +17,8 @@ def add_residuals(
     values: Floats, sigma: Floats, ar1: tuple[Floats, Floats] | None, rng: np.random.Generator
 ) -> Floats:
     """Add stationary residuals to (sample, age) in place. ``ar1`` is each rho, and the times."""
-    rho, times = ar1 or (np.zeros(sigma.size), np.zeros(values.shape[1]))
-    _add(values, sigma.copy(), rho.copy(), np.abs(np.diff(times, prepend=np.inf)), rng)
+    memory = ar1[0][:, None] ** np.abs(np.diff(ar1[1])) if ar1 else np.zeros(1)
+    noise = red_noise((len(values), values.shape[1]), memory, rng)
+    noise *= sigma[:, None]
+    values += noise
     return values
-
-
-@kernel
-def _add(
-    values: Floats, sigma: Floats, rho: Floats, lags: Floats, rng: np.random.Generator
-) -> None:
-    for s in range(values.shape[0]):
-        noise = 0.0
-        for age in range(values.shape[1]):
-            if rho[s] > 0:
-                memory = rho[s] ** lags[age]
-                noise = memory * noise + np.sqrt(1 - memory * memory) * rng.standard_normal()
-            else:
-                noise = rng.standard_normal()
-            values[s, age] += sigma[s] * noise

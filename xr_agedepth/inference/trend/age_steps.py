@@ -29,30 +29,30 @@ from xr_agedepth.inference.trend.state import (
 
 
 @kernel
-def true_ages(own: Floats, shift: Floats) -> Floats:
-    out = np.empty(own.size)
-    for i in range(own.size):
-        out[i] = own[i] + shift[i]
+def true_ages(unshared: Floats, shift: Floats) -> Floats:
+    out = np.empty(unshared.size)
+    for i in range(unshared.size):
+        out[i] = unshared[i] + shift[i]
     return out
 
 
 @kernel
-def residuals(problem: Problem, chain: Chain, own: Floats) -> tuple[Floats, Floats]:
-    """The samples' residuals if their own parts were ``own``, and the gradients there."""
-    age = true_ages(own, chain.shift)
+def residuals(problem: Problem, chain: Chain, unshared: Floats) -> tuple[Floats, Floats]:
+    """The samples' residuals if their unshared parts were ``unshared``, and the gradients there."""
+    age = true_ages(unshared, chain.shift)
     level, gradient = evaluate(problem, chain.shape, chain.coefficients, age)
     misfit(problem, age, level, gradient)
     return level, gradient
 
 
 @kernel
-def age_priors(problem: Problem, own: Floats) -> Floats:
+def age_priors(problem: Problem, unshared: Floats) -> Floats:
     """Each sample's log prior, if the user gave one for the true ages that is not normal."""
-    out = np.zeros(own.size)
+    out = np.zeros(unshared.size)
     if problem.families[TRUE_AGE] == TABULATED:
-        for i in range(own.size):
+        for i in range(unshared.size):
             if problem.age_variance[i] > 0:
-                out[i] = log_prior(problem.tables[TRUE_AGE], own[i])
+                out[i] = log_prior(problem.tables[TRUE_AGE], unshared[i])
     return out
 
 
@@ -84,7 +84,7 @@ def _on_tangent(gap: float, gradient: float, prior: float, noise: float) -> tupl
 
 
 class _Tangents(NamedTuple):
-    mean: Floats  # Normal prior of each own part.
+    mean: Floats  # Normal prior of each unshared part.
     prior: Floats
     gap: Floats  # Residual from the tangent at that mean.
     gradient: Floats
@@ -99,11 +99,15 @@ def _tangents(
     They are the typical ages, or else noisy copies of the present ones that join the prior. Those
     fit a tight bend, and follow an age that can lie on either side of a crest.
     """
-    mean, prior, touch = chain.own_mean.copy(), chain.own_variance.copy(), tuning.own.copy()
+    mean, prior, touch = (
+        chain.unshared_mean.copy(),
+        chain.unshared_variance.copy(),
+        tuning.unshared.copy(),
+    )
     if tuning.coupled and chain.shape.size and rng.random() < 0.7:
         blur = np.exp(-5 * rng.random())
         for i in range(mean.size):
-            touch[i] = chain.own[i] + np.sqrt(blur * prior[i]) * rng.standard_normal()
+            touch[i] = chain.unshared[i] + np.sqrt(blur * prior[i]) * rng.standard_normal()
             mean[i] += (touch[i] - mean[i]) / (1 + blur)
             prior[i] *= blur / (1 + blur)
     gap, gradient = residuals(problem, chain, touch)
@@ -126,13 +130,15 @@ def _draw_on_tangents(
 
 
 @kernel
-def _excess(problem: Problem, chain: Chain, lines: _Tangents, own: Floats, sigma: float) -> Floats:
+def _excess(
+    problem: Problem, chain: Chain, lines: _Tangents, unshared: Floats, sigma: float
+) -> Floats:
     """Each sample's log density on the curve, less that on its tangent."""
-    out = age_priors(problem, own)
+    out = age_priors(problem, unshared)
     if chain.shape.size:
-        residual = residuals(problem, chain, own)[0]
-        for i in range(own.size):
-            straight = lines.gap[i] - lines.gradient[i] * (own[i] - lines.mean[i])
+        residual = residuals(problem, chain, unshared)[0]
+        for i in range(unshared.size):
+            straight = lines.gap[i] - lines.gradient[i] * (unshared[i] - lines.mean[i])
             noise = problem.value_variance[i] + sigma**2
             out[i] += 0.5 * (straight**2 - residual[i] ** 2) / noise
     return out
@@ -143,33 +149,33 @@ def update_on_tangents(
     problem: Problem, chain: Chain, tuning: Tuning, rng: np.random.Generator
 ) -> None:
     """Draw sigma together with the ages, and then each age afresh."""
-    own, noise, sigma = chain.own, problem.value_variance, chain.scalars[RESIDUAL]
+    unshared, noise, sigma = chain.unshared, problem.value_variance, chain.scalars[RESIDUAL]
     lines = _tangents(problem, chain, tuning, rng)
     mean, prior, gap, gradient = lines
-    variance, trial = np.empty(own.size), np.empty(own.size)
-    for i in range(own.size):
+    variance, trial = np.empty(unshared.size), np.empty(unshared.size)
+    for i in range(unshared.size):
         variance[i] = noise[i] + gradient[i] ** 2 * prior[i]
     drawn = _draw_sigma(problem.tables[SIGMA], sigma, tuning.sigma, gap, variance, rng)
     if not chain.shape.size and problem.families[TRUE_AGE] != TABULATED:
         chain.scalars[RESIDUAL] = drawn  # The tangent is the line, so nothing is left to correct.
-        _draw_on_tangents(problem, lines, drawn, own, rng)
+        _draw_on_tangents(problem, lines, drawn, unshared, rng)
         return
-    for i in range(own.size):
+    for i in range(unshared.size):
         old, old_sd = _on_tangent(gap[i], gradient[i], prior[i], noise[i] + sigma**2)
         new, new_sd = _on_tangent(gap[i], gradient[i], prior[i], noise[i] + drawn**2)
-        trial[i] = mean[i] + new + (own[i] - mean[i] - old) * new_sd / (old_sd + 1e-300)
-    excess = _excess(problem, chain, lines, own, sigma)
+        trial[i] = mean[i] + new + (unshared[i] - mean[i] - old) * new_sd / (old_sd + 1e-300)
+    excess = _excess(problem, chain, lines, unshared, sigma)
     trial_excess = _excess(problem, chain, lines, trial, drawn)
     if np.log(rng.random()) < trial_excess.sum() - excess.sum():
         sigma = chain.scalars[RESIDUAL] = drawn
         excess = trial_excess
-        assign(own, trial)
+        assign(unshared, trial)
 
     _draw_on_tangents(problem, lines, sigma, trial, rng)
     trial_excess = _excess(problem, chain, lines, trial, sigma)
-    for i in range(own.size):
+    for i in range(unshared.size):
         if _accept(trial_excess[i] - excess[i], rng):
-            own[i] = trial[i]
+            unshared[i] = trial[i]
 
 
 @inline_kernel
@@ -183,18 +189,18 @@ def update_on_curve(
     problem: Problem, chain: Chain, tuning: Tuning, rng: np.random.Generator
 ) -> None:
     """Updates that need no tangent, for ages that straddle a bend or could lie on either side."""
-    own, mean, sigma = chain.own, chain.own_mean, chain.scalars[RESIDUAL]
+    unshared, mean, sigma = chain.unshared, chain.unshared_mean, chain.scalars[RESIDUAL]
     step = min(2 * rng.random(), 1.0)
-    kept, trial = np.sqrt(1 - step**2), own.copy()
-    for i in range(own.size):
-        fresh = step * np.sqrt(chain.own_variance[i]) * rng.standard_normal()
-        trial[i] = mean[i] + kept * (own[i] - mean[i]) + fresh
-    old, new = residuals(problem, chain, own)[0], residuals(problem, chain, trial)[0]
-    old_prior, new_prior = age_priors(problem, own), age_priors(problem, trial)
-    for i in range(own.size):
+    kept, trial = np.sqrt(1 - step**2), unshared.copy()
+    for i in range(unshared.size):
+        fresh = step * np.sqrt(chain.unshared_variance[i]) * rng.standard_normal()
+        trial[i] = mean[i] + kept * (unshared[i] - mean[i]) + fresh
+    old, new = residuals(problem, chain, unshared)[0], residuals(problem, chain, trial)[0]
+    old_prior, new_prior = age_priors(problem, unshared), age_priors(problem, trial)
+    for i in range(unshared.size):
         gain = 0.5 * (old[i] ** 2 - new[i] ** 2) / (problem.value_variance[i] + sigma**2)
         if _accept(gain + new_prior[i] - old_prior[i], rng):
-            own[i], old[i] = trial[i], new[i]
+            unshared[i], old[i] = trial[i], new[i]
     table = problem.tables[SIGMA]
     chain.scalars[RESIDUAL] = _draw_sigma(
         table, sigma, tuning.sigma, old, problem.value_variance, rng
@@ -212,9 +218,13 @@ def _spread_density(x: float, count: int, squares: float) -> float:
 def update_population(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
     """Learn the mean and spread of the true ages of the dated samples."""
     count, total, squares = 0, 0.0, 0.0
-    for i in range(chain.own.size):
+    for i in range(chain.unshared.size):
         if problem.age_variance[i] > 0:
-            count, total, squares = count + 1, total + chain.own[i], squares + chain.own[i] ** 2
+            count, total, squares = (
+                count + 1,
+                total + chain.unshared[i],
+                squares + chain.unshared[i] ** 2,
+            )
     spread = chain.scalars[AGE_SPREAD]
     weight = count + (spread / 10) ** 2  # The prior of the mean is N(0, 10).
     mean = total / weight + spread / np.sqrt(weight) * rng.standard_normal()
@@ -231,7 +241,7 @@ def update_population(problem: Problem, chain: Chain, rng: np.random.Generator) 
 def shrink_ages(problem: Problem, chain: Chain) -> None:
     """Combine each measured age with the normal distribution of true ages."""
     mean, variance = chain.scalars[AGE_MEAN], chain.scalars[AGE_SPREAD] ** 2
-    for i in range(chain.own.size):
+    for i in range(chain.unshared.size):
         pull = problem.age_variance[i] / (problem.age_variance[i] + variance)
-        chain.own_mean[i] = problem.age[i] + pull * (mean - problem.age[i])
-        chain.own_variance[i] = pull * variance
+        chain.unshared_mean[i] = problem.age[i] + pull * (mean - problem.age[i])
+        chain.unshared_variance[i] = pull * variance

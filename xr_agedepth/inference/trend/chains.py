@@ -1,13 +1,32 @@
-"""Starting, tuning and running the chains."""
+"""The sampler of every trend model: starting, tuning and running its chains.
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+The model, in the standard units of `state`, is
+
+    value[i] ~ Normal(f(t[i]) + drift[i] * t[i], value_variance[i] + sigma**2)
+    t = unshared + scores @ loadings
+    unshared[i] ~ Normal(age[i], age_variance[i]),    scores ~ Normal(0, 1)
+
+The curve f is a weighted sum of basis functions. Their weights are the *coefficients*, and the few
+parameters that the functions depend on are the *shape*: change points, or an amplitude and a length
+scale. For a table, the true ages t also come from a normal distribution that is learned.
+
+One sweep has these steps, each of which leaves the posterior unchanged.
+
+1. `update_curve`: the shape and sigma with the coefficients integrated out, then the coefficients.
+   This is done with the ages fixed and, where they matter, with the ages moving too.
+2. `update_jointly`, where ages and curve are strongly coupled: a Hamiltonian step on all ages.
+3. `update_on_tangents`: sigma together with the unshared ages, then each of those alone.
+4. `update_on_curve`, for a bent curve: each unshared age again, with no approximation.
+5. `update_population`, for a table: the mean and spread of the true ages.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xr_agedepth._jit import kernel
-from xr_agedepth._mcmc.slice_sampling import generators
+from xr_agedepth._mcmc.chains import Sampling, generators, side_by_side, stages
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend import state
 from xr_agedepth.inference.trend.age_steps import (
@@ -19,12 +38,11 @@ from xr_agedepth.inference.trend.age_steps import (
     update_population,
 )
 from xr_agedepth.inference.trend.algebra import assign
-from xr_agedepth.inference.trend.borrowing import borrowed
 from xr_agedepth.inference.trend.curve_steps import update_curve
 from xr_agedepth.inference.trend.curves import evaluate, wave_count
 from xr_agedepth.inference.trend.joint_step import update_jointly
 from xr_agedepth.inference.trend.likelihood import log_likelihood
-from xr_agedepth.inference.trend.state import Chain, Draws, Problem, Tuning
+from xr_agedepth.inference.trend.state import Chain, Problem, Trace, Tuning
 
 _WARMUP = (25, 25, 50, 100)
 _TARGET_ACCEPTANCE = 0.65
@@ -37,19 +55,17 @@ def _advance(
     problem: Problem,
     chain: Chain,
     tuning: Tuning,
-    out: Draws,
+    out: Trace,
     grid: Floats,
     thin: int,
     warming: bool,
     rng: np.random.Generator,
 ) -> None:
-    problem, chain = borrowed(problem), borrowed(chain)
-    tuning, out = borrowed(tuning), borrowed(out)
     for draw in range(out.sigma.size):
         for _ in range(thin):
-            for carry, tries in enumerate(tuning.tries):
-                if tries or not carry:
-                    update_curve(problem, chain, tuning, tries, carry == 1, rng)
+            for ages_move, tries in enumerate(tuning.tries):
+                if tries or not ages_move:
+                    update_curve(problem, chain, tuning, tries, ages_move == 1, rng)
             if tuning.coupled:
                 gain = update_jointly(problem, chain, tuning, rng)
                 if warming:
@@ -66,9 +82,9 @@ def _advance(
         out.sigma[draw] = chain.scalars[state.RESIDUAL]
         assign(out.shape[draw], chain.shape)
         assign(out.linear[draw], chain.coefficients[: 1 + problem.slopes])
-        assign(out.age[draw], true_ages(chain.own, chain.shift))
+        assign(out.age[draw], true_ages(chain.unshared, chain.shift))
         if warming:
-            assign(out.own[draw], chain.own)
+            assign(out.unshared[draw], chain.unshared)
         else:
             level, rate = evaluate(problem, chain.shape, chain.coefficients, grid)
             assign(out.level[draw], level)
@@ -76,12 +92,12 @@ def _advance(
             log_likelihood(problem, chain, out.log_likelihood[draw])
 
 
-class Sampler:
+class TrendSampler:
     """Chains that have been warmed up, and can be run for as long as it takes."""
 
-    def __init__(self, problem: Problem, shape_size: int, chains: int, seed: int) -> None:
-        self._problem = problem
-        self._rngs = generators(seed, chains)
+    def __init__(self, problem: Problem, shape_size: int, grid: Floats, sampling: Sampling) -> None:
+        self._problem, self._grid = problem, grid
+        self._rngs = generators(sampling.seed, sampling.chains)
         self._chains = [_start(problem, shape_size, rng) for rng in self._rngs]
         self._tuning = _first_tuning(problem)
 
@@ -90,30 +106,30 @@ class Sampler:
             draws = self._run(length, thin, np.empty(0), warming=True)
             self._tuning = _retune(self._problem, self._chains, self._tuning, draws)
 
-    def sample(self, draws: int, thin: int, grid: Floats) -> Draws:
+    def sample(self, draws: int, thin: int) -> Trace:
         """Draws in standard units, with the leading dimensions (chain, draw)."""
-        return self._run(draws, thin, grid, warming=False)
+        return self._run(draws, thin, self._grid, warming=False)
 
-    def _run(self, draws: int, thin: int, grid: Floats, *, warming: bool) -> Draws:
+    def _run(self, draws: int, thin: int, grid: Floats, *, warming: bool) -> Trace:
         problem, leading = self._problem, (len(self._chains), draws)
         samples = problem.age.size
-        out = Draws(
+        out = Trace(
             sigma=np.empty(leading),
             shape=np.empty((*leading, self._chains[0].shape.size)),
             linear=np.empty((*leading, 1 + problem.slopes)),
             age=np.empty((*leading, samples)),
-            own=np.empty((*leading, samples if warming else 0)),
+            unshared=np.empty((*leading, samples if warming else 0)),
             level=np.empty((*leading, grid.size)),
             rate=np.empty((*leading, grid.size)),
             log_likelihood=np.empty((*leading, 0 if warming else samples)),
         )
 
-        def run(index: int) -> None:
-            chain, share = self._chains[index], Draws(*(array[index] for array in out))
-            _advance(problem, chain, self._tuning, share, grid, thin, warming, self._rngs[index])
+        def advance(stage: slice, index: int) -> None:
+            chain, part = self._chains[index], Trace(*(array[index, stage] for array in out))
+            _advance(problem, chain, self._tuning, part, grid, thin, warming, self._rngs[index])
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(run, range(leading[0])))
+        for stage in [slice(None)] if warming else stages(draws, "Fitting the trend"):
+            side_by_side(partial(advance, stage), len(self._chains))
         return out
 
 
@@ -137,13 +153,13 @@ def _start(problem: Problem, shape_size: int, rng: np.random.Generator) -> Chain
         length_scale = supported(state.LENGTH_SCALE, short, problem.shortest)
         amplitude = supported(state.AMPLITUDE, rng.uniform(0.5, 2, 1))
         shape = np.concatenate([amplitude, np.maximum(length_scale, problem.shortest)])
-    coefficients, own = np.zeros(size), problem.age.copy()
+    coefficients, unshared = np.zeros(size), problem.age.copy()
     for index in range(1 + problem.slopes):
         parameter = state.SLOPE if index else state.INTERCEPT
         if problem.families[parameter] == state.TABULATED:
             coefficients[index] = supported(parameter, np.zeros(1))[0]
     if problem.families[state.TRUE_AGE] == state.TABULATED:
-        own = np.where(problem.age_variance > 0, supported(state.TRUE_AGE, own), own)
+        unshared = np.where(problem.age_variance > 0, supported(state.TRUE_AGE, unshared), unshared)
     sigma = supported(state.SIGMA, rng.uniform(0.1, 0.5, 1))[0]
     chain = Chain(
         scalars=np.array([sigma, *problem.moments[state.TRUE_AGE], 0.5]),
@@ -151,11 +167,11 @@ def _start(problem: Problem, shape_size: int, rng: np.random.Generator) -> Chain
         coefficients=coefficients,
         prior_mean=np.zeros(size),
         prior_precision=np.ones(size),
-        own=own,
-        own_mean=problem.age.copy(),
-        own_variance=problem.age_variance.copy(),
+        unshared=unshared,
+        unshared_mean=problem.age.copy(),
+        unshared_variance=problem.age_variance.copy(),
         scores=np.zeros(len(problem.loadings)),
-        shift=np.zeros(own.size),
+        shift=np.zeros(unshared.size),
     )
     if problem.families[state.TRUE_AGE] in (state.NORMAL, state.LEARNED):
         shrink_ages(problem, chain)
@@ -165,7 +181,7 @@ def _start(problem: Problem, shape_size: int, rng: np.random.Generator) -> Chain
 def _first_tuning(problem: Problem) -> Tuning:
     return Tuning(
         age=problem.age,
-        own=problem.age,
+        unshared=problem.age,
         sigma=0.1,
         widths=np.ones(1 + problem.slopes),
         edges=np.array([-1.0, 1.0]),
@@ -176,7 +192,7 @@ def _first_tuning(problem: Problem) -> Tuning:
 
 
 def _effort(problem: Problem, *, coupled: bool) -> dict[str, Any]:
-    """Whether ages move with the curve, and the proposals in a step that leave and carry them."""
+    """Whether ages move with the curve, and the proposals in a step that leave and move them."""
     points = problem.slopes - 1
     if problem.curve != state.PIECEWISE:
         tries = (2, 2) if coupled else (4, 0)
@@ -187,13 +203,13 @@ def _effort(problem: Problem, *, coupled: bool) -> dict[str, Any]:
     return {"coupled": coupled, "tries": tries}
 
 
-def _retune(problem: Problem, chains: list[Chain], old: Tuning, draws: Draws) -> Tuning:
+def _retune(problem: Problem, chains: list[Chain], old: Tuning, draws: Trace) -> Tuning:
     """Tune to the latest draws of all chains, less those that were still settling."""
-    recent = Draws(*(array[:, array.shape[1] // 4 :] for array in draws))
+    recent = Trace(*(array[:, array.shape[1] // 4 :] for array in draws))
     coupling = max(_coupling(problem, chain) for chain in chains)
     new = old._replace(
         age=recent.age.mean((0, 1)),
-        own=recent.own.mean((0, 1)),
+        unshared=recent.unshared.mean((0, 1)),
         sigma=float(np.median(recent.sigma)),
         widths=np.maximum(recent.linear.std((0, 1)), old.widths / 30),
         **_effort(problem, coupled=bool(problem.loadings.size) or coupling > _WEAK_COUPLING),
@@ -211,14 +227,10 @@ def _retune(problem: Problem, chains: list[Chain], old: Tuning, draws: Draws) ->
 
 @kernel
 def _coupling(problem: Problem, chain: Chain) -> float:
-    """The share of what the values say about the curve that is lost to the age errors.
-
-    A kernel, because `residuals` can fail to hand its arrays to Python when Numba's cache was
-    built by several processes.
-    """
-    gradient, left, total = residuals(problem, chain, chain.own)[1], 0.0, 0.0
+    """The share of what the values say about the curve that is lost to the age errors."""
+    gradient, left, total = residuals(problem, chain, chain.unshared)[1], 0.0, 0.0
     for i in range(gradient.size):
         noise = problem.value_variance[i] + chain.scalars[state.RESIDUAL] ** 2
-        left += 1 / (noise + gradient[i] ** 2 * chain.own_variance[i])
+        left += 1 / (noise + gradient[i] ** 2 * chain.unshared_variance[i])
         total += 1 / noise
     return 1 - left / total

@@ -1,7 +1,27 @@
-"""The update of the curve, with the coefficients integrated out.
+"""The update of the curve: its shape and sigma, and then its coefficients.
 
-The true ages either stay, which is cheap, or are carried to where the new curve would have them.
-Only that lets a chain leave a curve which the ages have bent to fit.
+Given the shape s, sigma and the true ages t, the model is a linear regression of the values y on
+the basis B(s, t), with weights W = 1 / (value_variance + sigma**2). If the coefficients c have the
+prior Normal(m, 1 / p), they can be integrated out. With P = B W B' + diag(p) and h = B W y + p m,
+
+    log p(y | s, sigma, t) = (h' inv(P) h - log det P - y' W y + sum(log W)) / 2 + constant
+    c | s, sigma, t, y ~ Normal(inv(P) h, inv(P))
+
+One update is:
+
+1. Make the prior of c normal, by drawing auxiliary variables (`_draw_prior`).
+2. Propose a new shape or a new sigma, some number of times (`_propose`). Accept each by the
+   Metropolis-Hastings rule, on the density above times the priors of s and sigma.
+3. Draw c from its normal conditional.
+4. If the user gave c a prior that is not normal, accept or reject all of 2 and 3 by that prior.
+
+In step 2 the true ages either stay, which is cheap, or move with the proposal: they keep their
+standardised departure from where the proposed curve would put them (`transport_ages`). That map is
+one to one, so the density gains the prior of the ages and the map's Jacobian. Only this lets a
+chain leave a curve that the ages have bent to fit.
+
+Steps 2 and 3 together are a partially collapsed Gibbs step (van Dyk and Park 2008, Journal of the
+American Statistical Association 103, 790).
 """
 
 import numpy as np
@@ -12,7 +32,7 @@ from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend.age_steps import age_priors, true_ages
 from xr_agedepth.inference.trend.algebra import assign, combine, regress, solve_upper
 from xr_agedepth.inference.trend.curves import basis
-from xr_agedepth.inference.trend.linearised import carry_ages, linearise, weigh
+from xr_agedepth.inference.trend.linearised import linearise, transport_ages, weigh
 from xr_agedepth.inference.trend.state import (
     AMPLITUDE,
     CHANGEPOINT,
@@ -36,8 +56,8 @@ STUDENT_DEGREES = 4
 def _draw_prior(problem: Problem, chain: Chain, tuning: Tuning, rng: np.random.Generator) -> None:
     """Draw the auxiliary variables given which the intercept and slopes have normal priors.
 
-    Student's t is a normal with a random precision. Any other prior gets a normal tether about
-    the present value, and is itself applied in the acceptance step.
+    Student's t is a normal with a random precision. For any other prior the auxiliary variable is a
+    noisy copy of the coefficient, which acts as its normal prior; the real one is applied last.
     """
     for j in range(1 + problem.slopes):
         parameter = SLOPE if j else INTERCEPT
@@ -110,6 +130,7 @@ def _propose_gp(shape: Floats, tuning: Tuning, rng: np.random.Generator) -> floa
 
     Most proposals are independent draws from a t distribution fitted in the warm-up.
     """
+    # The two logarithms as scores a and b, which are independent under that distribution.
     root = tuning.log_shape_root
     old_a = (np.log(shape[0]) - tuning.log_shape[0]) / root[0, 0]
     old_b = (np.log(shape[1]) - tuning.log_shape[1] - root[1, 0] * old_a) / root[1, 1]
@@ -138,70 +159,103 @@ def _shape_prior(problem: Problem, shape: Floats, sigma: float) -> float:
     return float(total + log_prior(problem.tables[LENGTH_SCALE], shape[1]) + np.log(shape[1]))
 
 
+@inline_kernel
+def _propose(
+    problem: Problem,
+    tuning: Tuning,
+    shape: Floats,
+    sigma: float,
+    ages_move: bool,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """Change ``shape`` in place, or else sigma. Returns sigma and the log Hastings ratio."""
+    # A GP, or ages, that can fit every sample would hold sigma in place.
+    sigma_is_held = ages_move or problem.curve != PIECEWISE
+    sigma_share = 1.0 if not shape.size else 0.2 if sigma_is_held else 0.0
+    if rng.random() < sigma_share:
+        return sigma * np.exp(2 * rng.random() * rng.standard_normal()), 0.0
+    if problem.curve == PIECEWISE:
+        return sigma, _propose_changepoints(shape, tuning.edges, rng)
+    return sigma, _propose_gp(shape, tuning, rng)
+
+
 @kernel
 def update_curve(
     problem: Problem,
     chain: Chain,
     tuning: Tuning,
     tries: int,
-    carry: bool,
+    ages_move: bool,
     rng: np.random.Generator,
 ) -> None:
-    """Metropolis steps on the shape and on sigma, and then a draw of the coefficients."""
+    """The four steps at the head of this module, with ``tries`` proposals in the second."""
     _draw_prior(problem, chain, tuning, rng)
-    shape, scores, own = chain.shape.copy(), chain.scores.copy(), chain.own.copy()
-    new_shape, new_scores, new_own = shape.copy(), scores.copy(), own.copy()
-    sigma, age = chain.scalars[RESIDUAL], true_ages(own, chain.shift)
-    weights, innovations = weigh(problem, age, sigma), np.empty(scores.size + own.size)
+
+    # The accepted position, and the proposed one.
+    shape, scores, unshared = chain.shape.copy(), chain.scores.copy(), chain.unshared.copy()
+    new_shape, new_scores, new_unshared = shape.copy(), scores.copy(), unshared.copy()
+    sigma, age = chain.scalars[RESIDUAL], true_ages(unshared, chain.shift)
+    weights, departures = weigh(problem, age, sigma), np.empty(scores.size + unshared.size)
+    # Its log density, the Cholesky factor L of P, and inv(L) h.
     density, factor, solved = -np.inf, np.empty((1, 1)), np.empty(0)
-    # A GP, or ages, that can fit every sample would hold sigma in place.
-    sigma_share = 1.0 if not shape.size else 0.2 if carry or problem.curve != PIECEWISE else 0.0
-    for attempt in range(1 + tries):  # The first only evaluates the present position.
+    for attempt in range(1 + tries):
+        is_start = attempt == 0  # The first round only evaluates the present position.
         assign(new_shape, shape)
-        new_sigma, new_weights, ratio = sigma, weights, 0.0
-        if attempt and rng.random() < sigma_share:
-            new_sigma = sigma * np.exp(2 * rng.random() * rng.standard_normal())
-        elif attempt and problem.curve == PIECEWISE:
-            ratio = _propose_changepoints(new_shape, tuning.edges, rng)
-        elif attempt:
-            ratio = _propose_gp(new_shape, tuning, rng)
+        new_sigma, new_weights, hastings = sigma, weights, 0.0
+        if not is_start:
+            new_sigma, hastings = _propose(problem, tuning, new_shape, sigma, ages_move, rng)
         new_density = _shape_prior(problem, new_shape, new_sigma)
         if not new_density > -np.inf:
             continue
-        if carry:
+        if ages_move:
             guide = linearise(problem, chain, tuning, new_shape, new_sigma, 0.0)
-            new_density += carry_ages(chain, guide, innovations, new_scores, new_own, attempt == 0)
-            new_density += age_priors(problem, new_own).sum()
-            age = true_ages(new_own, combine(problem.loadings, new_scores))
-        if carry or new_sigma != sigma:
+            new_density += transport_ages(
+                chain, guide, departures, new_scores, new_unshared, is_start
+            )
+            new_density += age_priors(problem, new_unshared).sum()
+            age = true_ages(new_unshared, combine(problem.loadings, new_scores))
+        if ages_move or new_sigma != sigma:
             new_weights = weigh(problem, age, new_sigma)
-        weight, weighted, rest = new_weights
-        rows = basis(problem, new_shape, age)[0]
-        result = regress(rows, weight, weighted, chain.prior_mean, chain.prior_precision)
-        new_density += rest + result[0]
-        if rng.standard_exponential() > density - new_density - ratio:
-            density, factor, solved = new_density, result[1], result[2]
+        weight, weighted_values, evidence_of_values = new_weights
+        evidence_of_basis, new_factor, new_solved = regress(
+            basis(problem, new_shape, age)[0],
+            weight,
+            weighted_values,
+            chain.prior_mean,
+            chain.prior_precision,
+        )
+        new_density += evidence_of_values + evidence_of_basis
+        if rng.standard_exponential() > density - new_density - hastings:
+            density, factor, solved = new_density, new_factor, new_solved
             sigma, weights = new_sigma, new_weights
             assign(shape, new_shape)
             assign(scores, new_scores)
-            assign(own, new_own)
-        elif not attempt:
+            assign(unshared, new_unshared)
+        elif is_start:
             return  # Rounding left no Cholesky factor here. The other steps move the chain on.
-    for j in range(solved.size):
-        solved[j] += rng.standard_normal()
-    solve_upper(factor, solved)
-    gain = tabulated_prior(problem, solved) - tabulated_prior(problem, chain.coefficients)
-    if solved.size and rng.standard_exponential() > -gain:
+
+    coefficients = solved  # inv(L') (inv(L) h + z) has the mean inv(P) h and the covariance inv(P).
+    for j in range(coefficients.size):
+        coefficients[j] += rng.standard_normal()
+    solve_upper(factor, coefficients)
+
+    gain = tabulated_prior(problem, coefficients) - tabulated_prior(problem, chain.coefficients)
+    if coefficients.size and rng.standard_exponential() > -gain:
         chain.scalars[RESIDUAL] = sigma
-        move_to(problem, chain, solved, shape, scores, own)
+        move_to(problem, chain, coefficients, shape, scores, unshared)
 
 
 @kernel
 def move_to(
-    problem: Problem, chain: Chain, coefficients: Floats, shape: Floats, scores: Floats, own: Floats
+    problem: Problem,
+    chain: Chain,
+    coefficients: Floats,
+    shape: Floats,
+    scores: Floats,
+    unshared: Floats,
 ) -> None:
     assign(chain.coefficients, coefficients)
     assign(chain.shape, shape)
     assign(chain.scores, scores)
-    assign(chain.own, own)
+    assign(chain.unshared, unshared)
     assign(chain.shift, combine(problem.loadings, scores))

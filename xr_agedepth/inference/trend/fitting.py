@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from xr_agedepth._inputs.choices import as_seed
+from xr_agedepth._inputs.choices import one_of
+from xr_agedepth._mcmc.chains import Sampling
 from xr_agedepth.inference.trend.ensembles import from_core, with_gauges
 from xr_agedepth.inference.trend.observations import from_table
 from xr_agedepth.inference.trend.problem import named_model
-from xr_agedepth.inference.trend.run import Settings, run
+from xr_agedepth.inference.trend.run import Options, run
 
 
 def fit_trend(
@@ -106,8 +107,10 @@ def fit_trend(
     chosen = named_model(model, n_changepoints)
     columns = {"age": age, "value": value, "age_error": age_error, "value_error": value_error}
     observations = from_table({**columns, "gia_rate": gia_rate}, scale=scale, units=units)
-    settings = Settings(age_errors, grid, gia_reference, priors, chains, draws, thin, as_seed(seed))
-    return run(observations, chosen, settings, source=None)
+    options = Options(
+        age_errors, grid, gia_reference, priors, Sampling.of(chains, draws, seed, thin)
+    )
+    return run(observations, chosen, options, source=None)
 
 
 def fit_core_trend(
@@ -161,15 +164,14 @@ def fit_core_trend(
     >>> round(float(fit.predictions["rate"].mean()), 3)
     0.002
     """
-    if age_errors not in ("correlated", "independent", "ignore"):
-        raise ValueError(
-            f"age_errors must be 'correlated', 'independent' or 'ignore', not {age_errors!r}."
-        )
+    one_of("age_errors", age_errors, ("correlated", "independent", "ignore"))
     if np.ndim(gia_rate):
         raise ValueError("For a core, gia_rate must be one number.")
     chosen = named_model(model, n_changepoints)
     observations = from_core(core, proxy, correlated=age_errors == "correlated", gia_rate=gia_rate)
     if tide_gauges is not None:
         observations = with_gauges(observations, tide_gauges, gia_rate)
-    settings = Settings(age_errors, grid, gia_reference, priors, chains, draws, thin, as_seed(seed))
-    return run(observations, chosen, settings, source=core.attrs)
+    options = Options(
+        age_errors, grid, gia_reference, priors, Sampling.of(chains, draws, seed, thin)
+    )
+    return run(observations, chosen, options, source=core.attrs)

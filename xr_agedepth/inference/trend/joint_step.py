@@ -30,10 +30,10 @@ _MAX_STEPS = 16
 
 @kernel
 def _other_terms(
-    problem: Problem, coefficients: Floats, shape: Floats, own: Floats, factor: Floats
+    problem: Problem, coefficients: Floats, shape: Floats, unshared: Floats, factor: Floats
 ) -> float:
     """The terms of the log density that exert no force, and count only in the acceptance."""
-    total = tabulated_prior(problem, coefficients) + age_priors(problem, own).sum()
+    total = tabulated_prior(problem, coefficients) + age_priors(problem, unshared).sum()
     if problem.slopes > 1:
         total += changepoint_prior(problem.tables[CHANGEPOINT], shape)
     for j in range(factor.shape[0]):
@@ -48,55 +48,57 @@ def _guide(problem: Problem, chain: Chain, tuning: Tuning, rng: np.random.Genera
     So it sees the change points only through noisy copies, which then act as their prior. They
     may move about as far as ages do.
     """
-    shape, sample = chain.shape.copy(), int(chain.own.size * rng.random())
+    shape, sample = chain.shape.copy(), int(chain.unshared.size * rng.random())
     variance = 1e-12 + problem.age_variance[sample]
     for j in range(chain.scores.size):
         variance += problem.loadings[j, sample] ** 2
-    tether = 2 * np.sqrt(variance)
+    point_sd = 2 * np.sqrt(variance)
     for j in range(problem.slopes - 1):
-        shape[j] += tether * rng.standard_normal()
-    return linearise(problem, chain, tuning, shape, chain.scalars[RESIDUAL], tether)
+        shape[j] += point_sd * rng.standard_normal()
+    return linearise(problem, chain, tuning, shape, chain.scalars[RESIDUAL], point_sd)
 
 
 @inline_kernel
 def _force(
-    problem: Problem, chain: Chain, guide: Linearised, shared: Floats, own: Floats
+    problem: Problem, chain: Chain, guide: Linearised, shared: Floats, unshared: Floats
 ) -> tuple[float, Floats, Floats]:
     """Refit the coefficients. Returns the log of the normal terms of the density, its whitened
     gradient, and the Cholesky factor of the coefficients' precision."""
     first_score, points = shared.size - chain.scores.size, max(problem.slopes - 1, 0)
     shape = shared[first_score - points : first_score] if points else chain.shape
-    age = true_ages(own, combine(problem.loadings, shared[first_score:]))
+    age = true_ages(unshared, combine(problem.loadings, shared[first_score:]))
     sigma, density = chain.scalars[RESIDUAL], 0.0
-    best, factor, residual, by_own, rows = best_fit(problem, chain, shape, sigma, age, points)
+    best, factor, residual, by_unshared, rows = best_fit(problem, chain, shape, sigma, age, points)
     assign(shared, best)
-    out, noise = np.empty(shared.size + own.size), sigma**2
-    for i in range(own.size):
+    out, noise = np.empty(shared.size + unshared.size), sigma**2
+    for i in range(unshared.size):
         pull = residual[i] / (problem.value_variance[i] + noise)
-        error = own[i] - chain.own_mean[i]
-        restoring = error / chain.own_variance[i] if chain.own_variance[i] else 0.0
+        error = unshared[i] - chain.unshared_mean[i]
+        restoring = error / chain.unshared_variance[i] if chain.unshared_variance[i] else 0.0
         density -= 0.5 * (pull * residual[i] + restoring * error)
-        total = pull * by_own[i] - restoring
+        total = pull * by_unshared[i] - restoring
         out[shared.size + i] = total * guide.sd[i]
-        residual[i], by_own[i] = pull, total * guide.gain[i]
-    by_shared, through_own = project(rows, residual), project(guide.rows, by_own)
+        residual[i], by_unshared[i] = pull, total * guide.gain[i]
+    by_shared, through_unshared = project(rows, residual), project(guide.rows, by_unshared)
     for j in range(shared.size):
         restoring = guide.precision[j] * (shared[j] - guide.mean[j])
         density -= 0.5 * restoring * (shared[j] - guide.mean[j])
-        out[j] = by_shared[j] - through_own[j] - restoring
+        out[j] = by_shared[j] - through_unshared[j] - restoring
     solve_lower(guide.factor, out[: shared.size])
     return density, out, factor
 
 
 @inline_kernel
-def _drift(guide: Linearised, shared: Floats, own: Floats, momentum: Floats, time: float) -> None:
+def _drift(
+    guide: Linearised, shared: Floats, unshared: Floats, momentum: Floats, time: float
+) -> None:
     move = momentum[: shared.size].copy()
     solve_upper(guide.factor, move)
     rise = combine(guide.rows, move)
     for j in range(shared.size):
         shared[j] += time * move[j]
-    for i in range(own.size):
-        own[i] += time * (guide.sd[i] * momentum[shared.size + i] - guide.gain[i] * rise[i])
+    for i in range(unshared.size):
+        unshared[i] += time * (guide.sd[i] * momentum[shared.size + i] - guide.gain[i] * rise[i])
 
 
 @kernel
@@ -105,12 +107,12 @@ def update_jointly(
 ) -> float:
     """One trajectory of about a quarter turn. Returns the error in its energy."""
     guide = _guide(problem, chain, tuning, rng)
-    shared, own = np.empty(guide.mean.size), chain.own.copy()
+    shared, unshared = np.empty(guide.mean.size), chain.unshared.copy()
     first_score, points = shared.size - chain.scores.size, max(problem.slopes - 1, 0)
     size = first_score - points
     assign(shared[size:], chain.shape[:points])
     assign(shared[first_score:], chain.scores)
-    momentum = np.empty(shared.size + own.size)
+    momentum = np.empty(shared.size + unshared.size)
     for j in range(momentum.size):
         momentum[j] = rng.standard_normal()
 
@@ -120,16 +122,16 @@ def update_jointly(
     angle = min(longest, np.pi / 2 / steps)
     gain = before = 0.0
     for step in range(steps + 1):
-        density, force, factor = _force(problem, chain, guide, shared, own)
+        density, force, factor = _force(problem, chain, guide, shared, unshared)
         kick = np.tan(angle / 2) * (2 if 0 < step < steps else 1)
         for j in range(momentum.size):
             gain -= kick * force[j] * (momentum[j] + 0.5 * kick * force[j])
             momentum[j] += kick * force[j]
         if step == 0:
             gain -= density
-            before = _other_terms(problem, chain.coefficients, chain.shape, own, factor)
+            before = _other_terms(problem, chain.coefficients, chain.shape, unshared, factor)
         if step < steps:
-            _drift(guide, shared, own, momentum, np.sin(angle))
+            _drift(guide, shared, unshared, momentum, np.sin(angle))
     gain += density
 
     coefficients, shape = np.empty(size), shared[size:first_score]
@@ -138,7 +140,7 @@ def update_jointly(
     solve_upper(factor, coefficients)
     for j in range(size):
         coefficients[j] += shared[j]
-    after = _other_terms(problem, coefficients, shape, own, factor)
+    after = _other_terms(problem, coefficients, shape, unshared, factor)
     if np.log(rng.random()) < gain + after - before:
-        move_to(problem, chain, coefficients, shape, shared[first_score:], own)
+        move_to(problem, chain, coefficients, shape, shared[first_score:], unshared)
     return float(gain)

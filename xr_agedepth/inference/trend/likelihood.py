@@ -33,7 +33,7 @@ def _normal_mass(lower: float, upper: float) -> float:
 @inline_kernel
 def _along_chords(problem: Problem, chain: Chain, i: int, noise: float) -> float:
     """The density of value ``i``, integrated exactly along chords of the curve."""
-    mean, sd = chain.own_mean[i] + chain.shift[i], np.sqrt(chain.own_variance[i])
+    mean, sd = chain.unshared_mean[i] + chain.shift[i], np.sqrt(chain.unshared_variance[i])
     width, age = 2 * _REACH / _PIECES, np.empty(_PIECES + 1)
     for k in range(age.size):
         age[k] = mean + sd * (k * width - _REACH)
@@ -58,10 +58,12 @@ def _along_chords(problem: Problem, chain: Chain, i: int, noise: float) -> float
 @kernel
 def log_likelihood(problem: Problem, chain: Chain, out: Floats) -> None:
     """Fill ``out``. Where the curve is straight across an age error, the integral is normal."""
-    gap, gradient = residuals(problem, chain, chain.own_mean)
+    gap, gradient = residuals(problem, chain, chain.unshared_mean)
     variance, scatter = np.empty(out.size), chain.scalars[RESIDUAL] ** 2
     for i in range(out.size):  # Apart from the logarithms, so that this vectorises.
-        variance[i] = problem.value_variance[i] + scatter + gradient[i] ** 2 * chain.own_variance[i]
+        variance[i] = (
+            problem.value_variance[i] + scatter + gradient[i] ** 2 * chain.unshared_variance[i]
+        )
         out[i] = gap[i] ** 2 / variance[i]
     for i in range(out.size):
         out[i] = -0.5 * (out[i] + np.log(2 * np.pi * variance[i]))
@@ -70,14 +72,16 @@ def log_likelihood(problem: Problem, chain: Chain, out: Floats) -> None:
         return
     bend = np.zeros(out.size)
     for side in range(2 if chain.shape.size else 0):
-        own = chain.own_mean.copy()
+        unshared = chain.unshared_mean.copy()
         for i in range(out.size):
-            own[i] += (5 * side - 2.5) * np.sqrt(chain.own_variance[i])
-        aside = residuals(problem, chain, own)[0]
+            unshared[i] += (5 * side - 2.5) * np.sqrt(chain.unshared_variance[i])
+        aside = residuals(problem, chain, unshared)[0]
         for i in range(out.size):
-            bend[i] += (aside[i] - gap[i] + gradient[i] * (own[i] - chain.own_mean[i])) ** 2
+            bend[i] += (
+                aside[i] - gap[i] + gradient[i] * (unshared[i] - chain.unshared_mean[i])
+            ) ** 2
     for i in range(out.size):
-        if chain.own_variance[i] > 0 and (tabulated or bend[i] > _BEND**2 * variance[i]):
+        if chain.unshared_variance[i] > 0 and (tabulated or bend[i] > _BEND**2 * variance[i]):
             density = _along_chords(problem, chain, i, problem.value_variance[i] + scatter)
             if density > 0:  # It underflows only for an outlier, which the tangent marks as such.
                 out[i] = np.log(density)

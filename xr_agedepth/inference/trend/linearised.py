@@ -19,10 +19,10 @@ class Linearised(NamedTuple):
     precision: Floats
     rows: Floats  # Derivatives of the fitted values by the shared unknowns.
     target: Floats  # What the rows have to explain, if the change points are not free.
-    factor: Floats  # From `regress` of the target on the rows, own parts integrated out.
+    factor: Floats  # From `regress` of the target on the rows, unshared parts integrated out.
     solved: Floats
-    gain: Floats  # Mean of an own part's error, for each unit of the target left unexplained.
-    sd: Floats  # Of an own part, given the shared unknowns.
+    gain: Floats  # Mean of an unshared part's error, for each unit of the target left unexplained.
+    sd: Floats  # Of an unshared part, given the shared unknowns.
 
 
 @kernel
@@ -73,10 +73,10 @@ def best_fit(
 
 @kernel
 def linearise(
-    problem: Problem, chain: Chain, tuning: Tuning, shape: Floats, sigma: float, tether: float
+    problem: Problem, chain: Chain, tuning: Tuning, shape: Floats, sigma: float, point_sd: float
 ) -> Linearised:
-    """With a ``tether`` above zero the change points are free, with that sd about ``shape``."""
-    points = max(problem.slopes - 1, 0) if tether else 0
+    """With a ``point_sd`` above zero the change points are free, with that sd about ``shape``."""
+    points = max(problem.slopes - 1, 0) if point_sd else 0
     best, _, _, gradient, rows = best_fit(
         problem, chain, shape, max(sigma, tuning.sigma), tuning.age, points
     )
@@ -85,7 +85,7 @@ def linearise(
         if j < best.size:
             mean[j], precision[j] = chain.prior_mean[j], chain.prior_precision[j]
         elif j < best.size + points:
-            mean[j], precision[j] = shape[j - best.size], 1 / tether**2
+            mean[j], precision[j] = shape[j - best.size], 1 / point_sd**2
         else:
             mean[j], precision[j] = 0.0, 1.0
     count = gradient.size
@@ -94,11 +94,11 @@ def linearise(
     for i in range(count):
         noise, prior, age = (
             problem.value_variance[i] + sigma**2,
-            chain.own_variance[i],
+            chain.unshared_variance[i],
             tuning.age[i],
         )
         target[i] = (
-            problem.value[i] - problem.drift[i] * age + gradient[i] * (age - chain.own_mean[i])
+            problem.value[i] - problem.drift[i] * age + gradient[i] * (age - chain.unshared_mean[i])
         )
         weight[i] = 1 / (noise + gradient[i] ** 2 * prior)
         weighted[i] = weight[i] * target[i]
@@ -108,10 +108,15 @@ def linearise(
 
 
 @kernel
-def carry_ages(
-    chain: Chain, guide: Linearised, innovations: Floats, scores: Floats, own: Floats, find: bool
+def transport_ages(
+    chain: Chain,
+    guide: Linearised,
+    departures: Floats,
+    scores: Floats,
+    unshared: Floats,
+    find: bool,
 ) -> float:
-    """Set ``scores`` and ``own`` from their standardised departures from the guide's best fit.
+    """Set ``scores`` and ``unshared`` from their standardised departures from the guide's best fit.
 
     With ``find``, the departures are first found from them. Returns the log of their normal prior,
     times the Jacobian of this map.
@@ -119,21 +124,21 @@ def carry_ages(
     shared, first, total = guide.solved.copy(), guide.solved.size - scores.size, 0.0
     for j in range(scores.size):
         if find:
-            innovations[j] = -shared[first + j]
+            departures[j] = -shared[first + j]
             for k in range(j, scores.size):
-                innovations[j] += guide.factor[first + k, first + j] * scores[k]
-        shared[first + j] += innovations[j]
+                departures[j] += guide.factor[first + k, first + j] * scores[k]
+        shared[first + j] += departures[j]
     solve_upper(guide.factor, shared)
     for j in range(scores.size):
         scores[j] = shared[first + j]
         total -= 0.5 * scores[j] ** 2 + np.log(guide.factor[first + j, first + j])
     fitted = combine(guide.rows, shared)
-    for i in range(own.size):
+    for i in range(unshared.size):
         if guide.sd[i] > 0:
-            centre = chain.own_mean[i] + guide.gain[i] * (guide.target[i] - fitted[i])
+            centre = chain.unshared_mean[i] + guide.gain[i] * (guide.target[i] - fitted[i])
             if find:
-                innovations[scores.size + i] = (own[i] - centre) / guide.sd[i]
-            own[i] = centre + guide.sd[i] * innovations[scores.size + i]
+                departures[scores.size + i] = (unshared[i] - centre) / guide.sd[i]
+            unshared[i] = centre + guide.sd[i] * departures[scores.size + i]
             total += np.log(guide.sd[i])
-            total -= 0.5 * (own[i] - chain.own_mean[i]) ** 2 / chain.own_variance[i]
+            total -= 0.5 * (unshared[i] - chain.unshared_mean[i]) ** 2 / chain.unshared_variance[i]
     return total

@@ -12,7 +12,7 @@ from xr_agedepth.inference.trend.problem import years_per_unit
 def period_rate(fit: xr.DataTree, periods: Periods) -> xr.DataArray:
     """The mean rate of a fitted trend over each period, in every draw.
 
-    Draws are paired across periods, so the share of them in which one rate exceeds another is the
+    Trace are paired across periods, so the share of them in which one rate exceeds another is the
     probability that it does.
 
     Parameters

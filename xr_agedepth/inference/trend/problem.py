@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._mcmc.priors import Prior, as_prior, check_priors, tabulate
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import SCALES
@@ -51,8 +52,7 @@ class Model(NamedTuple):
 
 
 def named_model(name: str, n_changepoints: int | None) -> Model:
-    if name not in _PARAMETERS:
-        raise ValueError(f"model must be one of {list(_PARAMETERS)}, not {name!r}.")
+    one_of("model", name, _PARAMETERS)
     if name != "changepoint":
         if n_changepoints:
             raise ValueError(f"n_changepoints needs model='changepoint', and model is {name!r}.")
@@ -66,7 +66,7 @@ def named_model(name: str, n_changepoints: int | None) -> Model:
     return Model(name, int(count))
 
 
-class Frame(NamedTuple):
+class StandardUnits(NamedTuple):
     """Standard units: the user's number is ``origin + unit * standard``."""
 
     age_origin: float
@@ -91,7 +91,7 @@ class Frame(NamedTuple):
             "rate": (0.0, gradient / self.years),
         }[parameter]
 
-    def standard_age(self, age: Floats) -> Floats:
+    def age(self, age: Floats) -> Floats:
         return (age - self.age_origin) / self.age_unit
 
     def land_motion(self, gia_rate: Floats, age: Floats | float) -> Floats:
@@ -104,7 +104,7 @@ def years_per_unit(scale: str | None) -> float:
     return float(SCALES[scale].forward * SCALES[scale].years) if scale else 1.0
 
 
-def frame_of(observations: Observations, gia_reference: float | None) -> Frame:
+def standard_units(observations: Observations, gia_reference: float | None) -> StandardUnits:
     columns, scale = observations.columns, observations.scale
     low, high = float(columns["age"].min()), float(columns["age"].max())
     if not high - low > 1e-12 * abs(high):
@@ -114,15 +114,17 @@ def frame_of(observations: Observations, gia_reference: float | None) -> Frame:
         gia_reference = high if years > 0 else low
     if not np.isfinite(gia_reference):
         raise ValueError(f"gia_reference must be an age, not {gia_reference!r}.")
-    frame = Frame((low + high) / 2, (high - low) / 2, 0.0, 1.0, years, float(gia_reference))
-    value = columns["value"] - frame.land_motion(columns["gia_rate"], columns["age"])
+    standard = StandardUnits(
+        (low + high) / 2, (high - low) / 2, 0.0, 1.0, years, float(gia_reference)
+    )
+    value = columns["value"] - standard.land_motion(columns["gia_rate"], columns["age"])
     spread = float(np.hypot(value.std(), np.median(columns["value_error"])))
     if not spread > 1e-14 * abs(value.mean()):
         raise ValueError(
             f"Every value is {value[0]:g} and has no error, so there is no trend to estimate. "
             f"Give value_error, the precision of the values."
         )
-    return frame._replace(value_origin=float(value.mean()), value_unit=spread)
+    return standard._replace(value_origin=float(value.mean()), value_unit=spread)
 
 
 def user_priors(
@@ -191,13 +193,13 @@ def _as_normal(prior: Prior) -> tuple[float, float] | None:
 
 
 def _prior_arrays(
-    priors: Mapping[str, Prior], age_family: int, model: Model, frame: Frame
+    priors: Mapping[str, Prior], age_family: int, model: Model, standard: StandardUnits
 ) -> dict[str, Any]:
     families = np.array([state.NORMAL, state.STUDENT, age_family])
     moments = np.array([[0.0, 10.0], [0.0, 10.0], [0.0, 1.0]])
     tables = _default_tables(model.curve).copy()
     for name, prior in priors.items():
-        row, (origin, unit) = _ROWS.index(name), frame.conversion(name, model)
+        row, (origin, unit) = _ROWS.index(name), standard.conversion(name, model)
         normal = _as_normal(prior) if row < len(families) else None
         if normal:
             families[row] = state.NORMAL
@@ -211,37 +213,37 @@ def _prior_arrays(
 def build_problem(
     observations: Observations,
     model: Model,
-    frame: Frame,
+    standard: StandardUnits,
     grid: Floats,
     priors: Mapping[str, Prior],
     age_family: int,
 ) -> Problem:
     columns = observations.columns
-    age, loadings = frame.standard_age(columns["age"]), observations.loadings / frame.age_unit
-    age_sd = columns["age_error"] / frame.age_unit
-    own_variance = age_sd**2 - (loadings**2).sum(axis=0)
-    own_variance[own_variance < 1e-10 * age_sd**2 + 1e-20] = 0  # Rounding.
-    if not own_variance.any():
+    age, loadings = standard.age(columns["age"]), observations.loadings / standard.age_unit
+    age_sd = columns["age_error"] / standard.age_unit
+    unshared_variance = age_sd**2 - (loadings**2).sum(axis=0)
+    unshared_variance[unshared_variance < 1e-10 * age_sd**2 + 1e-20] = 0  # Rounding.
+    if not unshared_variance.any():
         age_family, priors = state.FLAT, {k: v for k, v in priors.items() if k != "true_age"}
-    value = columns["value"] - frame.land_motion(columns["gia_rate"], frame.age_origin)
+    value = columns["value"] - standard.land_motion(columns["gia_rate"], standard.age_origin)
     # A default prior sits in the record, and the user's at age zero, where they read the line.
-    anchor = -frame.age_origin / frame.age_unit if "intercept" in priors else 0.0
+    anchor = -standard.age_origin / standard.age_unit if "intercept" in priors else 0.0
     problem = Problem(
         curve=model.curve,
         slopes=0 if model.name == "gp" else model.changepoints + 1,
         anchor=anchor if model.name == "linear" else -1.0,
-        **_gp_stretch(model, age, age_sd, frame.standard_age(grid)),
-        value=(value - frame.value_origin) / frame.value_unit,
-        value_variance=(columns["value_error"] / frame.value_unit) ** 2 + _NOISE_FLOOR**2,
-        drift=columns["gia_rate"] * frame.years * frame.age_unit / frame.value_unit,
+        **_gp_stretch(model, age, age_sd, standard.age(grid)),
+        value=(value - standard.value_origin) / standard.value_unit,
+        value_variance=(columns["value_error"] / standard.value_unit) ** 2 + _NOISE_FLOOR**2,
+        drift=columns["gia_rate"] * standard.years * standard.age_unit / standard.value_unit,
         age=age,
-        age_variance=own_variance,
+        age_variance=unshared_variance,
         loadings=np.ascontiguousarray(loadings),
-        **_prior_arrays(priors, age_family, model, frame),
+        **_prior_arrays(priors, age_family, model, standard),
     )
     if "length_scale" in priors and not problem.tables[-1, 0, -1] > problem.shortest:
         raise ValueError(
-            f"The prior allows no length scale above {problem.shortest * frame.age_unit:g}, the "
+            f"The prior allows no length scale above {problem.shortest * standard.age_unit:g}, the "
             f"shortest that can be fitted to a record this long. Fit a part of the record."
         )
     return problem

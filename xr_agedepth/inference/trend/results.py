@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 
 from xr_agedepth._inputs.labels import labels
+from xr_agedepth._mcmc.draws import draws_group
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology.scales import SCALES, age_attrs
-from xr_agedepth.inference.fit import draws_group
 from xr_agedepth.inference.trend.observations import Observations
-from xr_agedepth.inference.trend.problem import Frame, Model
-from xr_agedepth.inference.trend.state import Draws, Problem
+from xr_agedepth.inference.trend.problem import Model, StandardUnits
+from xr_agedepth.inference.trend.state import Problem, Trace
 
 # Not "sample", which ArviZ takes for chains and draws together.
 ROW = "observation"
@@ -54,23 +54,25 @@ def _attrs(observations: Observations, model: Model) -> dict[str, dict[str, str]
 class Labeller:
     """Converts the arrays of a run to the user's units, in place, and names them."""
 
-    def __init__(self, observations: Observations, rows: Ints, model: Model, frame: Frame) -> None:
-        self._observations, self._model, self._frame = observations, model, frame
+    def __init__(
+        self, observations: Observations, rows: Ints, model: Model, standard: StandardUnits
+    ) -> None:
+        self._observations, self._model, self._standard = observations, model, standard
         self._rows = {ROW: (ROW, rows, {"long_name": "position of the row in the input"})}
         self._attrs = _attrs(observations, model)
 
     def _variable(self, name: str, draws: Floats, *dims: str) -> Any:
-        origin, unit = self._frame.conversion(name, self._model)
+        origin, unit = self._standard.conversion(name, self._model)
         draws *= unit
         if origin:
             draws += origin
         return dims, draws, self._attrs[name]
 
-    def posterior(self, draws: Draws, problem: Problem) -> xr.Dataset:
-        model, frame = self._model, self._frame
+    def posterior(self, draws: Trace, problem: Problem) -> xr.Dataset:
+        model, standard = self._model, self._standard
         intercept, slopes = draws.linear[..., 0], draws.linear[..., 1:]
         if model.name == "linear":
-            intercept -= slopes[..., 0] * (problem.anchor + frame.age_origin / frame.age_unit)
+            intercept -= slopes[..., 0] * (problem.anchor + standard.age_origin / standard.age_unit)
         found: dict[str, Any] = {"intercept": (intercept,), "sigma": (draws.sigma,)}
         coords: dict[str, Any] = dict(self._rows)
         if model.name == "changepoint":
@@ -86,20 +88,20 @@ class Labeller:
             variables | {"true_age": self._variable("true_age", draws.age, ROW)}, coords
         )
 
-    def predictions(self, draws: Draws, grid: Floats) -> xr.Dataset:
+    def predictions(self, draws: Trace, grid: Floats) -> xr.Dataset:
         variables = {k: self._variable(k, getattr(draws, k), "age") for k in ("level", "rate")}
         return draws_group(variables, {"age": ("age", grid, self._attrs["age"])})
 
-    def log_likelihood(self, draws: Draws) -> xr.Dataset:
+    def log_likelihood(self, draws: Trace) -> xr.Dataset:
         density = draws.log_likelihood
-        density -= np.log(self._frame.value_unit)
+        density -= np.log(self._standard.value_unit)
         attrs = {"long_name": "log density of the value, its own age error integrated out"}
         return draws_group({"value": ((ROW,), density, attrs)}, self._rows)
 
     def observed_data(self) -> xr.Dataset:
         columns = dict(self._observations.columns)
         if columns["gia_rate"].any():
-            motion = self._frame.land_motion(columns["gia_rate"], columns["age"])
+            motion = self._standard.land_motion(columns["gia_rate"], columns["age"])
             columns["corrected_value"] = columns["value"] - motion
         else:
             del columns["gia_rate"]

@@ -2,7 +2,8 @@
 
 In standard units the observed ages run from -1 to 1, and the values have mean 0 and spread 1.
 The model is ``value = f(t) + drift * t + noise``, where the true ages are
-``t = own + scores @ loadings``: a part of each sample's own, and shifts that samples share.
+``t = unshared + scores @ loadings``: a part that each sample has alone, and shifts that samples
+share.
 """
 
 from typing import NamedTuple
@@ -32,7 +33,7 @@ class Problem(NamedTuple):
     value_variance: Floats
     drift: Floats
     age: Floats
-    age_variance: Floats  # Of the sample's own part.
+    age_variance: Floats  # Of the sample's unshared part.
     loadings: Floats  # (factor, sample)
     families: Ints
     moments: Floats  # (parameter, location or scale)
@@ -47,9 +48,9 @@ class Chain(NamedTuple):
     coefficients: Floats  # Intercept, slopes, and as many waves as the length scale needs.
     prior_mean: Floats  # Of the coefficients, given this step's auxiliary variables.
     prior_precision: Floats
-    own: Floats
-    own_mean: Floats  # Of `own`, before the values are seen.
-    own_variance: Floats
+    unshared: Floats
+    unshared_mean: Floats  # Of `unshared`, before the values are seen.
+    unshared_variance: Floats
     scores: Floats
     shift: Floats  # scores @ loadings
 
@@ -57,25 +58,25 @@ class Chain(NamedTuple):
 class Tuning(NamedTuple):
     """What the warm-up learns about the posterior. It shapes the proposals, not their target."""
 
-    age: Floats  # Typical true ages, and their own parts.
-    own: Floats
+    age: Floats  # Typical true ages, and their unshared parts.
+    unshared: Floats
     sigma: float
     widths: Floats  # Spread of the intercept and of each slope.
     edges: Floats  # Of bins over the record, narrow where change points have been.
     log_shape: Floats  # Mean of the logarithms of amplitude and length scale.
     log_shape_root: Floats  # Lower Cholesky factor of their covariance.
     coupled: bool  # Whether ages and coefficients have to move together.
-    tries: tuple[int, int]  # Proposals for the curve in each step, that leave and carry the ages.
+    tries: tuple[int, int]  # Proposals for the curve in each step, that leave and move the ages.
 
 
-class Draws(NamedTuple):
+class Trace(NamedTuple):
     """What one chain keeps, by draw."""
 
     sigma: Floats
     shape: Floats
     linear: Floats  # Intercept and slopes.
     age: Floats
-    own: Floats
+    unshared: Floats
     level: Floats
     rate: Floats
     log_likelihood: Floats

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import parse_scale
 from xr_agedepth.io.files import listing
@@ -72,8 +73,7 @@ def from_table(
     format: str | None,
 ) -> xr.Dataset:
     """The core in a table. Its orientation is taken only from what excludes the other."""
-    if rows not in (None, "depth", "iteration"):
-        raise ValueError(f"rows must be 'depth' or 'iteration', not {rows!r}.")
+    one_of("rows", rows, ("depth", "iteration", None))
     if depths is not None:
         core, names = _with_given_depths(table, rows, depths)
     else:

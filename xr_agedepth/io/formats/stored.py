@@ -4,19 +4,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.base import tokenize
 from xarray.coders import CFDatetimeCoder
 
+from xr_agedepth._lazy.arrays import from_slices
+from xr_agedepth._lazy.file_chunks import for_reading
 from xr_agedepth.chronology.core import ages_of
 from xr_agedepth.chronology.measurement_errors import with_checksums
 from xr_agedepth.io.files import first_bytes, reading
 from xr_agedepth.io.saving import metadata, names
 from xr_agedepth.io.versions import Stamp, close_handles, require_unchanged, stamp, zarr_marker
 
-BLOCK_BYTES = 2**25
 # Up to this size, ages are read at once. They then outlive their file, and hold no handle on it.
 SNAPSHOT_BYTES = 2**24
 
@@ -49,27 +48,12 @@ class _OnDisk:
         return np.asarray(self._variable[key])
 
 
-def _blocks(variable: Any, chunks: Any) -> tuple[Any, ...]:
-    """Whole curves, about `BLOCK_BYTES` at a time, in whole chunks of the file if they fit."""
-    count = max(variable.sizes["iteration"], 1)
-    rows = max(BLOCK_BYTES * count // max(variable.nbytes, 1), 1)
-    in_file = variable.encoding.get("preferred_chunks", {}).get("iteration", 1)
-    if in_file <= 4 * rows:
-        rows = max(rows // in_file, 1) * in_file
-    if not isinstance(chunks, dict):
-        chunks = {} if chunks in (None, "auto") else {"iteration": chunks}
-    return tuple(({"iteration": rows} | chunks).get(dim, -1) for dim in variable.dims)
-
-
 def _lazy(variable: Any, name: str, path: Path, opened: Stamp, chunks: Any) -> Any:
-    blocks = _blocks(variable, chunks)
-    small = variable.nbytes <= SNAPSHOT_BYTES
-    return da.from_array(
-        variable.to_numpy() if small else _OnDisk(variable, path, opened),
-        chunks=blocks,
-        name=False if small else f"open-{tokenize(str(path), opened, name, blocks)}",
-        meta=np.empty((0,) * variable.ndim, variable.dtype),
-    )
+    in_file = variable.encoding.get("preferred_chunks", {}).get("iteration", 1)
+    blocks = for_reading(variable.sizes, variable.dtype.itemsize, chunks, in_file)
+    if variable.nbytes <= SNAPSHOT_BYTES:
+        return from_slices(variable.to_numpy(), blocks)
+    return from_slices(_OnDisk(variable, path, opened), blocks, (str(path), opened, name))
 
 
 def _open(path: Path) -> xr.Dataset:

@@ -1,11 +1,14 @@
 """Undatable's ``_bigmat.mat``."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._lazy.arrays import from_slices
+from xr_agedepth._lazy.file_chunks import for_reading
 from xr_agedepth._types import Floats
 from xr_agedepth.io.files import first_bytes, reading, require_size
 from xr_agedepth.io.formats.common import matlab
@@ -14,8 +17,8 @@ from xr_agedepth.io.formats.common.interchangeability import RANGES_ADVICE
 from xr_agedepth.io.versions import Stamp, require_unchanged, stamp
 
 _AGES, _DEPTHS = "tempage", "depthrange"
-# A larger ensemble stays on disk, and is read in blocks of about this size.
-_BLOCK_BYTES = 2**25
+# A larger ensemble stays on disk.
+_LOADED_BYTES = 2**28
 
 
 def recognise(path: Path) -> bool:
@@ -70,16 +73,10 @@ def _from_hdf5(path: Path, chunks: Any) -> tuple[Any, Floats]:
     with reading(path.name, matlab.KIND), h5py.File(path, "r") as file:
         depths = np.asarray(file[_DEPTHS], dtype=float).ravel()
     ages = _Ages(path.resolve(), opened, shapes[_AGES])
-    rows = max(1, _BLOCK_BYTES // (8 * max(1, ages.shape[1])))
-    if chunks is None and ages.shape[0] <= 8 * rows:
+    if chunks is None and 8 * math.prod(ages.shape) <= _LOADED_BYTES:
         return ages[:, :], depths
-    import dask.array as da
-    from dask.base import tokenize
-
-    wanted = chunks.get("iteration") if isinstance(chunks, dict) else chunks
-    blocks = (wanted if isinstance(wanted, int) else rows, -1)
-    name = f"undatable-{tokenize(str(ages.path), opened, blocks)}"
-    return da.from_array(ages, blocks, name=name, meta=np.empty((0, 0))), depths
+    blocks = for_reading(dict(zip(("iteration", "depth"), ages.shape, strict=True)), 8, chunks)
+    return from_slices(ages, blocks, (str(ages.path), opened)), depths
 
 
 class _Ages:

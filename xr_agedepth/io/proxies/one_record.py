@@ -14,7 +14,7 @@ from xr_agedepth.io.table.measurements import Missing, as_list, strip_units
 from xr_agedepth.io.table.model import Table
 
 
-class Record(NamedTuple):
+class OneRecord(NamedTuple):
     """One record's table, its depth columns, and which rows of the source it has."""
 
     table: Table
@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
 def one_record(
     table: Table, depth: DepthColumns, where: Where, depth_units: str | None, missing: Missing
-) -> Record:
+) -> OneRecord:
     """The record that a user chose. The options are those of `read_proxies`."""
     table.blank(as_list(missing))
     for column in [column for column in table.text if depth_role(table.label(column))]:
@@ -37,6 +37,6 @@ def one_record(
     table.excluded |= other_tables(table, columns)
     table.excluded |= dict.fromkeys(selectors, CHOSEN)
     if long is None or long.value in table.excluded:
-        return Record(table, columns, rows)
+        return OneRecord(table, columns, rows)
     table, columns = widened(table, long, columns)
-    return Record(table, columns, np.ones(len(table.values), dtype=bool))
+    return OneRecord(table, columns, np.ones(len(table.values), dtype=bool))

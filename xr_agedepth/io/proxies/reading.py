@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from xr_agedepth.chronology.proxies import attach
 from xr_agedepth.io.files import PathLike, existing
 from xr_agedepth.io.proxies.in_memory import InMemory, as_table
-from xr_agedepth.io.proxies.one_record import Record, one_record
+from xr_agedepth.io.proxies.one_record import OneRecord, one_record
 from xr_agedepth.io.proxies.row_groups import Where
 from xr_agedepth.io.proxies.sample_depths import DepthColumns
 from xr_agedepth.io.proxies.sample_ids import Placed, place_samples
@@ -228,7 +228,7 @@ def _check_units(table: Table, proxy: int, error: int) -> None:
         )
 
 
-def _by_sample(record: Record, samples: Samples, name: str, error: Any) -> Any:
+def _by_sample(record: OneRecord, samples: Samples, name: str, error: Any) -> Any:
     """An array of errors without the rows of other records and those that had no depth."""
     table = record.table
     if isinstance(error, str) or np.ndim(error) == 0:

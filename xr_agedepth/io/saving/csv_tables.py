@@ -25,7 +25,7 @@ def write_csv(obj: xr.Dataset | xr.DataArray | xr.DataTree, path: PathLike) -> N
     Units are in columns that end in ``_units``. The size is checked before anything is computed.
     """
     if isinstance(obj, xr.DataTree):
-        from xr_agedepth.inference.fit import fit_summary
+        from xr_agedepth._mcmc.summary import fit_summary
 
         frame = fit_summary(obj)
         frame = frame.reset_index(names=frame.index.name or "parameter")

@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 import xr_agedepth
-from xr_agedepth._lazy.chunks import lazy
+from xr_agedepth._lazy.arrays import lazy
+from xr_agedepth._lazy.file_chunks import TARGET
 from xr_agedepth.io.saving.names import legal
 
 FORMAT_VERSION = 1
@@ -110,7 +111,8 @@ def _values(variable: Any) -> Any:
     """A NumPy or Dask array, with categories, intervals and the like as numbers or text."""
     if isinstance(variable.dtype, np.dtype) and variable.dtype.kind not in "OT" and variable.size:
         # A variable of a file opened without chunks would otherwise be read whole.
-        return variable.data if variable._in_memory else lazy(xr.DataArray(variable))
+        is_small = variable.chunks is None and variable.nbytes <= TARGET
+        return variable.values if is_small else lazy(xr.DataArray(variable), copy=False)
     values = np.asarray(variable.values)
     if values.dtype != object:
         return values

@@ -7,6 +7,7 @@ import dask.base
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._mcmc.draws import as_iterations
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.resampling import resample
 from xr_agedepth.reductions.columns import with_iterations
@@ -48,9 +49,7 @@ def as_array(obj: xr.DataArray | xr.Dataset, proxies: Names = None) -> xr.DataAr
             (obj,) = obj.data_vars.values()
         else:
             obj = obj["composite"] if "composite" in obj else with_iterations(obj)
-    if {"chain", "draw"} <= set(obj.dims):
-        obj = obj.drop_vars(["chain", "draw"], errors="ignore")
-        obj = obj.stack(iteration=("chain", "draw"), create_index=False)
+    obj = as_iterations(obj)
     if proxies is None:
         return obj
     names = [proxies] if isinstance(proxies, str) else list(proxies)

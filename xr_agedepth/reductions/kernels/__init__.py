@@ -1,6 +1,6 @@
 """Loops over the iterations of each column of a block, which is (iteration, column)."""
 
-from xr_agedepth.reductions.kernels.counting import count_classes
+from xr_agedepth.reductions.kernels.counting import count_classes, mark_inside
 from xr_agedepth.reductions.kernels.moments import (
     COUNT,
     HIGH,
@@ -12,7 +12,16 @@ from xr_agedepth.reductions.kernels.moments import (
     add_squares,
 )
 from xr_agedepth.reductions.kernels.ranks import order_statistics
-from xr_agedepth.reductions.kernels.smoothing import BANDWIDTH, GRID, OFFSET, REACH, STRETCH, smooth
+from xr_agedepth.reductions.kernels.smoothing import (
+    BANDWIDTH,
+    GRID,
+    OFFSET,
+    REACH,
+    STRETCH,
+    bin_values,
+    node_counts,
+    smooth,
+)
 
 __all__ = [
     "BANDWIDTH",
@@ -28,7 +37,10 @@ __all__ = [
     "STRETCH",
     "accumulate",
     "add_squares",
+    "bin_values",
     "count_classes",
+    "mark_inside",
+    "node_counts",
     "order_statistics",
     "smooth",
 ]

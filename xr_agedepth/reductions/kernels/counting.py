@@ -7,7 +7,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from xr_agedepth._jit import kernel, leaf_kernel
-from xr_agedepth._types import Floats
+from xr_agedepth._types import Bools, Floats
 from xr_agedepth.reductions.kernels.columns import ONE, ZERO, column, tile_for
 
 
@@ -54,3 +54,12 @@ def count_classes(block: NDArray[Any], edges: Floats, out: Floats) -> None:
                 beyond += x[i] >= edge
             row[e] -= beyond
             row[e + 1] = beyond
+
+
+@kernel
+def mark_inside(block: NDArray[Any], low: Floats, high: Floats, inside: Bools) -> None:
+    """Mark the values that lie strictly between any two limits, which are (class, column)."""
+    for i in range(block.shape[0]):
+        for k in range(low.shape[0]):
+            for c in range(block.shape[1]):
+                inside[i, c] |= (block[i, c] > low[k, c]) & (block[i, c] < high[k, c])

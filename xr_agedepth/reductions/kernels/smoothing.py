@@ -7,11 +7,11 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from xr_agedepth._jit import kernel, leaf_kernel
-from xr_agedepth._types import Floats
+from xr_agedepth._types import Floats, Ints
 from xr_agedepth.reductions.kernels.columns import ONE, column, tile_for
 from xr_agedepth.reductions.kernels.counting import count_passed
 
-# The columns of a table of settings for `smooth`.
+# The columns of a table of settings. `bin_values` reads the first five.
 FROM, TO, BANDWIDTH, FLOOR, CEILING, OFFSET, STRETCH, GRID = range(8)
 REACH = 5.0  # Bandwidths from its centre at which a Gaussian is cut: 6e-7 of it lies beyond.
 _NODES_PER_BANDWIDTH = 4
@@ -69,38 +69,77 @@ def _mass_below(node: float, density: Floats, below: Floats) -> float:
     return float(below[b] + part * (density[b] + part / 2 * (density[b + ONE] - density[b])))
 
 
+@leaf_kernel
+def _nodes(setting: Floats) -> tuple[float, int]:
+    """The distance between a column's nodes, and their number. One node holds a constant."""
+    start, stop = setting[FROM], setting[TO]
+    if not start <= stop:
+        return 0.0, 0
+    step = max(setting[BANDWIDTH] / _NODES_PER_BANDWIDTH, (stop - start) / _MOST_NODES)
+    return step, int((stop - start) * (1 / step)) + 2 * _PAD + 3 if step >= 1e-300 else 1
+
+
 @kernel
-def smooth(block: NDArray[Any], settings: Floats, grids: Floats, out: Floats) -> None:
+def node_counts(settings: Floats, out: Ints) -> None:
+    for c in range(out.size):
+        out[c] = _nodes(settings[c])[1]
+
+
+@kernel
+def bin_values(
+    block: NDArray[Any], settings: Floats, ends: Ints, nodes: NDArray[np.uint16], weights: Floats
+) -> None:
+    """Share each column's values between nodes that are a quarter of a bandwidth apart.
+
+    The nodes that get any are listed, column after column, with their ``weights``.
+    """
+    tile, space = tile_for(block), np.empty((2, _MOST_NODES + 2 * _PAD + 4))
+    fixed, tallies, listed = np.empty(block.shape[0], np.uint32), space[1].view(np.uint64), 0
+    for c in range(block.shape[1]):
+        x, setting, shares = column(block, c, tile), settings[c], space[0]
+        step, size = _nodes(setting)
+        shares[0] = x.size
+        if size > 1:
+            if setting[FLOOR] > -np.inf or setting[CEILING] < np.inf:
+                _fold(x, setting[FLOOR], setting[CEILING])
+            _share(x, setting[FROM], setting[TO], 1 / step, fixed, tallies[:size], shares)
+        for b in range(size):
+            nodes[listed], weights[listed] = b, shares[b]
+            listed += shares[b] != 0
+        ends[c] = listed
+
+
+@kernel
+def smooth(
+    ends: Ints, nodes: NDArray[np.uint16], listed: Floats, settings: Floats, grids: Floats,
+    out: Floats,
+) -> None:  # fmt: skip
     """Write how many of each column's values a Gaussian kernel puts in each cell of its grid.
 
-    Values are shared between nodes a quarter of a bandwidth apart, blurred, and integrated. A
-    column's edges are ``OFFSET + STRETCH * grids[GRID]``.
+    The weights from `bin_values` are blurred and integrated. A column's edges are
+    ``OFFSET + STRETCH * grids[GRID]``.
     """
-    tile = tile_for(block)
-    space = np.empty((4, _MOST_NODES + 2 * _PAD + 4))
-    fixed, tallies = np.empty(block.shape[0], np.uint32), space[3].view(np.uint64)
-    for c in range(block.shape[1]):
-        x, own, row = column(block, c, tile), settings[c], out[c]
-        start, stop, bandwidth = own[FROM], own[TO], own[BANDWIDTH]
-        floor, ceiling, grid = own[FLOOR], own[CEILING], grids[int(own[GRID])]
+    space = np.empty((3, _MOST_NODES + 2 * _PAD + 4))
+    for c in range(ends.size):
+        setting, row, first = settings[c], out[c], ends[c - 1] if c else 0
+        start, bandwidth = setting[FROM], setting[BANDWIDTH]
+        floor, ceiling, grid = setting[FLOOR], setting[CEILING], grids[int(setting[GRID])]
+        (step, size), period = _nodes(setting), 2 * (ceiling - floor)
         row[:] = 0
-        if not (x.size and start <= stop):
+        if first == ends[c]:
             continue
-        period = 2 * (ceiling - floor)
-        if floor > -np.inf or ceiling < np.inf:
-            _fold(x, floor, ceiling)
-        step = max(bandwidth / _NODES_PER_BANDWIDTH, (stop - start) / _MOST_NODES)
-        if step < 1e-300:  # Every value is the same, and it is not spread.
-            edges = own[OFFSET] + own[STRETCH] * grid
+        if size == 1:  # Every value is the same, and it is not spread.
+            edges = setting[OFFSET] + setting[STRETCH] * grid
             if edges[0] <= start <= edges[-1]:
                 cell = count_passed(edges, start) - 1
-                row[cell - 1 if edges[cell] >= min(ceiling, edges[-1]) and cell else cell] = x.size
+                on_last_edge = edges[cell] >= min(ceiling, edges[-1]) and cell > 0
+                row[cell - on_last_edge] = listed[first]
             continue
 
-        scale = 1 / step
-        size = int((stop - start) * scale) + 2 * _PAD + 3
-        weights, density, below = space[0, :size], space[1, :size], space[2, :size]
-        _share(x, start, stop, scale, fixed, tallies[:size], weights)
+        scale, weights, density, below = 1 / step, space[0, :size], space[1, :size], space[2, :size]
+        weights[:] = 0
+        for k in range(first, ends[c]):
+            weights[nodes[k]] = listed[k]
         # Sharing between nodes and joining them by lines each add a sixth to the variance.
         _convolve(weights, np.sqrt(max((bandwidth * scale) ** 2 - 1 / 3, 0.0)), density)
         below[0] = 0
@@ -110,7 +149,7 @@ def smooth(block: NDArray[Any], settings: Floats, grids: Floats, out: Floats) ->
         images = int(_PAD * step / period) + 1 if period < np.inf else 0
         last = 0.0
         for e in range(grid.size):
-            edge = min(max(own[OFFSET] + own[STRETCH] * grid[e], floor), ceiling)
+            edge = min(max(setting[OFFSET] + setting[STRETCH] * grid[e], floor), ceiling)
             mirrored = 2 * (floor if floor > -np.inf else ceiling) - edge
             mass = _mass_below((edge - start) * scale + _PAD, density, below)
             mass -= _mass_below((mirrored - start) * scale + _PAD, density, below)

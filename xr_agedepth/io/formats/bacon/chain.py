@@ -7,16 +7,15 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import dask.array as da
 import numpy as np
 import pandas as pd
-from dask.base import tokenize
 
+from xr_agedepth._lazy.arrays import from_bands
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.io.files import first_bytes
 from xr_agedepth.io.versions import Stamp, require_unchanged, stamp
@@ -151,8 +150,8 @@ def _fault(line: bytes, columns: int) -> str | None:
     return "has a negative accumulation rate" if min(map(float, fields[1:-2])) < 0 else None
 
 
-def _read_ages(blocks: Any, thick: float, restarts: Bools | None) -> Floats:
-    rows: Rows = blocks.item().read()
+def _read_ages(block: Any, thick: float, restarts: Bools | None) -> Floats:
+    rows: Rows = block.read()
     return rows.ages(thick, restarts)
 
 
@@ -235,16 +234,11 @@ class Chain:
         return ages[skip:]
 
     def _lazy_ages(self, thick: float, restarts: Bools | None) -> Any:
-        blocks = np.array([[block] for block, _ in self._blocks()], dtype=object)
-        token = tokenize(str(self.path), self._opened, thick, restarts, BLOCK_BYTES)
-        return da.map_blocks(
-            _read_ages,
-            da.from_array(blocks, chunks=1, name=f"out-block-{token}"),
-            thick,
-            restarts=restarts,
-            chunks=(tuple(block.shape[0] for block in blocks.flat), (self.sections + 1,)),
-            meta=np.empty((0, 0)),
-            name=f"read-out-{token}",
+        blocks = [block for block, _ in self._blocks()]
+        return from_bands(
+            [partial(_read_ages, block, thick, restarts) for block in blocks],
+            (tuple(block.shape[0] for block in blocks), (self.sections + 1,)),
+            (str(self.path), self._opened, thick, restarts),
         )
 
     def burn_in(self) -> int:

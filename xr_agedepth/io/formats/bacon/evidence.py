@@ -18,7 +18,7 @@ class Evidence:
     run: Run
     chain: Chain
     sampler: records.SamplerInput | None
-    settings: records.Settings
+    settings: records.RunSettings
     summary: Floats
     notes: list[str] = field(default_factory=list)
 

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.breaks import insert_slumps, with_boundary, with_hiatus
 from xr_agedepth.chronology.core import make_core, to_scale
@@ -89,8 +90,7 @@ def read(
         A core, in years BP or, for a run with ``BCAD=TRUE``, in years CE. A run whose
         ``age.unit`` is kyr or Myr is in ka or Ma.
     """
-    if curves not in (None, "reported", "sampled"):
-        raise ValueError(f"curves must be 'reported' or 'sampled', not {curves!r}.")
+    one_of("curves", curves, ("reported", "sampled", None))
     evidence = gather(folder.find_run(path, run))
     slumped = find_slumps(evidence) if slumps is None else paired(slumps)
     gaps, bends = find_breaks(evidence, slumped, hiatuses, boundaries)

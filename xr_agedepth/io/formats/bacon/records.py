@@ -66,7 +66,7 @@ def read_sampler_input(path: Path) -> SamplerInput:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """A ``_settings.txt`` file. It is of the latest call, which need not be the run at hand."""
 
     path: Path | None = None
@@ -83,9 +83,9 @@ class Settings:
         return values
 
 
-def read_settings(path: Path | None) -> Settings:
+def read_settings(path: Path | None) -> RunSettings:
     if path is None:
-        return Settings()
+        return RunSettings()
     lines = (line.rpartition("#") for line in read_text(path).splitlines())
     entries = {name.strip(' \t"'): value.strip(' \t"') for value, mark, name in lines if mark}
     if "d.min" not in entries:
@@ -93,7 +93,7 @@ def read_settings(path: Path | None) -> Settings:
             f"{path} is damaged or is not a settings file of Bacon or Plum: it has no line that "
             f"ends in #d.min. Restore it or remove it."
         )
-    return Settings(path, entries)
+    return RunSettings(path, entries)
 
 
 def _numeric_rows(path: Path, columns: int) -> Floats:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from xr_agedepth._inputs.choices import one_of
 from xr_agedepth.io.files import decode, first_bytes, read_text, require_size
 from xr_agedepth.io.table.delimited import parse_text, split_text, stream_file
 from xr_agedepth.io.table.model import Table
@@ -28,8 +29,7 @@ def load_table(
     """
     if path.is_dir():
         raise IsADirectoryError(f"{path.name} is a folder. Give the path of the table in it.")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+    one_of("decimal", decimal, (".", ",", None))
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"delimiter must be one character, or ' ' for spaces, not {delimiter!r}.")
     if lipd_archive.recognise(path):

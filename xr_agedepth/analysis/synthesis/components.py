@@ -1,0 +1,104 @@
+"""The principal components of many records."""
+
+import numpy as np
+import xarray as xr
+
+from xr_agedepth._inputs.cubes import in_window
+from xr_agedepth._inputs.labels import labelled
+from xr_agedepth._inputs.windows import Window
+from xr_agedepth._lazy.mapping import apply
+from xr_agedepth.analysis import results
+from xr_agedepth.analysis.synthesis.modes import principal_components, reference_loadings, turned
+from xr_agedepth.analysis.synthesis.records import checked_records, common_units
+
+# Signs are aligned with the first iterations, so that later ones need not be held in memory.
+_REFERENCE_ITERATIONS = 200
+
+
+def pca(
+    cube: xr.DataArray,
+    dim: str = "site",
+    *,
+    modes: int | None = None,
+    standardise: bool = True,
+    window: Window = None,
+    min_values: int = 10,
+) -> xr.Dataset:
+    """Principal components of many records, within each iteration.
+
+    Where records have gaps, each pair is correlated over the ages that both have, and scores
+    are fitted to the records present. So a short record does not shorten the result.
+
+    Parameters
+    ----------
+    cube : DataArray
+        With ``iteration``, ``age`` and ``dim``, which may also be ``"proxy"``.
+    dim : str
+    modes : int, optional
+        How many to keep. By default five, or all if there are fewer records.
+    standardise : bool
+        Use correlations. If False, covariances, for records in the same units.
+    window : (float, float), optional
+        The ages to use.
+    min_values : int
+        A record with fewer values is left out, as is a constant one. A pair with fewer in
+        common counts as uncorrelated.
+
+    Returns
+    -------
+    Dataset
+        Lazy, by iteration: ``scores(mode, age)``, unit-length ``loadings(mode, dim)``,
+        ``variance_explained(mode)`` as a share of 1, and ``count(age)`` of records. Modes are
+        numbered from 1, and a mode has the same sign in all iterations. A record that is left
+        out has NaN loadings; a score is NaN where the records present hold under a quarter of
+        the mode's squared loadings; with fewer than two records all is NaN.
+
+    Examples
+    --------
+    >>> import numpy as np, xr_agedepth as xa
+    >>> cube = xa.tutorial.core(iterations=50).agedepth.resample(np.arange(100, 1900, 20))
+    >>> cube.agedepth.pca("proxy")["loadings"].dims
+    ('iteration', 'mode', 'proxy')
+    """
+    cube = in_window(checked_records(cube, dim, "pca"), window)
+    records, ages = cube.sizes[dim], cube.sizes["age"]
+    modes = min(records, 5) if modes is None else modes
+    if records < 2 or ages < min_values or not 1 <= modes <= records:
+        raise ValueError(
+            f"pca needs two or more records, min_values={min_values} ages and at most one mode "
+            f"for each record. There are {records} records, {ages} ages and {modes} modes."
+        )
+    units = "1" if standardise else common_units(cube, dim)
+    scores, loadings, shares, count = results.map_series(
+        principal_components,
+        cube,
+        whole=(dim, "age"),
+        outputs=[
+            {"mode": modes, "age": ages},
+            {"mode": modes, dim: records},
+            {"mode": modes},
+            {"age": ages},
+        ],
+        counts=[3],
+        modes=modes,
+        standardise=standardise,
+        min_values=min_values,
+    )
+    scores, loadings = _with_aligned_signs(scores, loadings, dim)
+    variables = {
+        "scores": labelled(scores, "principal component", units),
+        "loadings": labelled(loadings, "loading", "1"),
+        "variance_explained": labelled(shares, "share of the variance", "1"),
+        "count": labelled(count, "number of records", "1"),
+    }
+    found = results.result("pca", cube, variables, dim=dim, standardised=int(standardise))
+    return found.assign_coords(mode=("mode", np.arange(1, modes + 1), {"long_name": "mode"}))
+
+
+def _with_aligned_signs(
+    scores: xr.DataArray, loadings: xr.DataArray, dim: str
+) -> list[xr.DataArray]:
+    first = loadings.isel(iteration=slice(_REFERENCE_ITERATIONS))
+    records, ages = {dim: loadings.sizes[dim]}, {"age": scores.sizes["age"]}
+    (reference,) = apply(reference_loadings, [first], [["iteration", dim]], [records])
+    return apply(turned, [scores, loadings, reference], [["age"], [dim], [dim]], [ages, records])
