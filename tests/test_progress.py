@@ -1,6 +1,5 @@
 import io
 import sys
-import time
 from types import SimpleNamespace
 
 import dask
@@ -19,29 +18,24 @@ class Terminal(io.StringIO):
 
 @pytest.fixture(autouse=True)
 def short_delay(monkeypatch):
-    monkeypatch.setattr(progress, "DELAY", 0.05)
+    monkeypatch.setattr(progress, "DELAY", 0)
 
 
-def slow(value):
-    time.sleep(0.12)
-    return value
-
-
-def slow_array():
-    return xr.DataArray(da.ones(2, chunks=1).map_blocks(slow, meta=da.ones(1)._meta))
+def lazy_array():
+    return xr.DataArray(da.ones(2, chunks=1))
 
 
 def computing(folder):
     with xa.progress_bar():
-        assert slow_array().sum().compute() == 2
+        assert lazy_array().sum().compute() == 2
 
 
 def saving(folder):
-    slow_array().agedepth.save(folder / "slow.nc")
+    lazy_array().agedepth.save(folder / "ones.nc")
 
 
 def fitting(folder):
-    assert [slow(n) for n in progress.steps(range(2), "Fitting")] == [0, 1]
+    assert list(progress.steps(range(2), "Fitting")) == [0, 1]
 
 
 @pytest.mark.parametrize("job", [computing, saving, fitting])

@@ -105,8 +105,8 @@ def scaled(call, count):
 
 
 def report(job, ours, plain, peer, target):
-    beside = (duration(peer), verdict(peer / ours, target)) if peer else ("", "")
-    row(job, duration(ours), duration(plain), verdict(plain / ours, 2), *beside)
+    beside = (duration(peer), verdict(peer / ours, target, ours)) if peer else ("", "")
+    row(job, duration(ours), duration(plain), verdict(plain / ours, 2, ours), *beside)
 
 
 def correlations(rng, n, other):

@@ -131,6 +131,7 @@ def compare(case, method, peers):
     ours = np.stack([fit["posterior"][name].to_numpy() for name in NAMES])
     speed = rate(ours, seconds)
     row("xr_agedepth", *describe(ours), duration(seconds), f"{speed:,.0f}", "")
+    our_seconds = seconds
     for name, sample in peers.items():
         seconds, draws = best_time(whole_job(sample, case.cube.to_numpy()), budget=2)
         for mine, theirs in zip(ours, draws, strict=True):
@@ -138,7 +139,11 @@ def compare(case, method, peers):
             assert abs(mine.mean() - theirs.mean()) < 5 * error, f"{name} disagrees"
         theirs = rate(draws, seconds)
         row(
-            name, *describe(draws), duration(seconds), f"{theirs:,.0f}", verdict(speed / theirs, 20)
+            name,
+            *describe(draws),
+            duration(seconds),
+            f"{theirs:,.0f}",
+            verdict(speed / theirs, 20, our_seconds),
         )
 
 

@@ -12,7 +12,7 @@ import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
-from timing import best_time, duration, row, table
+from timing import best_time, duration, row, table, verdict
 
 import xr_agedepth as xa
 
@@ -36,7 +36,7 @@ def write_run(folder, iterations, sections, separator=" "):
 
 
 def parsing(folder):
-    table("Opening a .out file", "rows x sections", "open_ensemble", "pandas.read_csv", "ratio")
+    table("Opening a .out file", "rows x sections", "open_ensemble", "pandas.read_csv", "speed-up")
     for iterations, sections, separator in [
         (1000, 20, " "),
         (4000, 50, " "),
@@ -51,7 +51,7 @@ def parsing(folder):
             budget=4,
         )
         np.testing.assert_allclose(core["age"], frame.to_numpy()[:, :-2].cumsum(axis=1))
-        ratio = f"{ours / theirs:.2f} (target 1.2{'' if ours <= 1.2 * theirs else ', missed'})"
+        ratio = verdict(theirs / ours, 0.83, ours)
         row(f"{iterations:,} x {sections}", duration(ours), duration(theirs), ratio)
 
 

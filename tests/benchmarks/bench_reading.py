@@ -30,7 +30,7 @@ def frame_of(layout, iterations, depths):
 def text_ensembles(folder):
     table(
         "Text ensembles: the whole of `open_ensemble`, and `pandas.read_csv` given the dialect",
-        *("layout", "iterations x depths", "dialect", "MB", "ours", "pandas", "ours / pandas"),
+        *("layout", "iterations x depths", "dialect", "MB", "ours", "pandas", "speed-up"),
     )
     comma, german, spaces = {}, {"sep": ";", "decimal": ","}, {"sep": " "}
     for layout, iterations, depths, dialect in [
@@ -48,7 +48,6 @@ def text_ensembles(folder):
         ours, core = best_time(lambda p=path: xa.open_ensemble(p), repeats=9, budget=3)
         theirs, _ = best_time(lambda p=path, d=dialect: pd.read_csv(p, **d), repeats=9, budget=3)
         np.testing.assert_allclose(core["age"], ages, rtol=1e-14)
-        missed = "" if ours <= 1.2 * theirs else ", missed"
         row(
             layout,
             f"{iterations} x {depths}",
@@ -56,7 +55,7 @@ def text_ensembles(folder):
             f"{path.stat().st_size / 1e6:.1f}",
             duration(ours),
             duration(theirs),
-            f"{ours / theirs:.2f} (target 1.2 or less{missed})",
+            verdict(theirs / ours, 0.83, ours),
         )
 
 
@@ -77,7 +76,7 @@ def lipd():
     ours, core = best_time(lambda: xa.open_ensemble(ODP846))
     theirs, ages = best_time(with_pylipd, repeats=1)
     np.testing.assert_allclose(core["age"].values.T, ages)
-    row(duration(ours), duration(theirs), verdict(theirs / ours, 20))
+    row(duration(ours), duration(theirs), verdict(theirs / ours, 20, ours))
 
 
 def main():

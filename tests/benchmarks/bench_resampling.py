@@ -49,7 +49,7 @@ def compare(job, case, ours, theirs, target, check):
         case.name,
         duration(our_time),
         duration(their_time),
-        verdict(their_time / our_time, target),
+        verdict(their_time / our_time, target, our_time),
     )
 
 

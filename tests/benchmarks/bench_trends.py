@@ -63,12 +63,13 @@ def compare(model, data):
     ours = peers.scalars(fit["posterior"], model)
     speed = slowest(ours) / seconds
     row(model, "xr_agedepth", duration(seconds), f"{slowest(ours):,.0f}", f"{speed:,.0f}", "", "")
+    our_seconds = seconds
     for name, sample in entrants(model, data):
         seconds, theirs = cpu_time(sample, repeats=1 if "gp" in model else 2)
         size, gap = slowest(theirs), worst_gap(ours, theirs)
         if size > 100 and "waves" not in name:
             assert gap < 0.4, f"{name} disagrees by {gap:.2f} sd"
-        ratio = verdict(speed * seconds / size, TARGETS[model])
+        ratio = verdict(speed * seconds / size, TARGETS[model], our_seconds)
         row(
             "",
             name,

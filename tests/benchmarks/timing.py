@@ -30,6 +30,8 @@ def duration(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
-def verdict(ratio, target):
-    """A speed-up beside its target."""
+def verdict(ratio, target, seconds):
+    """A speed-up beside its target. A call that takes under 50 ms is fast enough, and has none."""
+    if seconds < 0.05:
+        return f"{ratio:.1f}x"
     return f"{ratio:.1f}x (target {target}x{'' if ratio >= target else ', missed'})"

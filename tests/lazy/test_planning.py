@@ -248,3 +248,10 @@ def test_a_cube_that_cannot_fit_is_still_saved_and_reduced(core, monkeypatch, tm
     ):
         assert_array_equal(xr.load_dataarray(path), expected)
     assert_array_equal(cube.agedepth.summary()["coverage"], (~np.isnan(expected)).mean(axis=0))
+
+
+def test_a_summary_a_density_and_probabilities_make_a_cube_once(core, small_blocks, made):
+    cube = core.agedepth.resample(GRID)
+    table = cube.agedepth.probability({"a": (0, 900), "b": (900, 2000)}, bins=[20])
+    dask.compute(cube.agedepth.summary(), cube.agedepth.kde(), table)
+    assert sum(made) == cube.size

@@ -10,7 +10,6 @@ def leaves_matplotlib_alone(monkeypatch):
     monkeypatch.setattr(plt, "show", lambda *_: pytest.fail("a figure was shown"))
     before = dict(plt.rcParams)
     yield
-    plt.close("all")
     assert dict(plt.rcParams) == before
 
 

@@ -92,3 +92,13 @@ def test_a_saved_fit_gives_the_same_figure(name, request, tmp_path):
         before, after = (np.ravel(one.agedepth.plot())[0] for one in (fit, saved))
     assert legend(after) == legend(before)
     assert_allclose(after.lines[0].get_xydata(), before.lines[0].get_xydata())
+
+
+def test_the_classical_limits_are_those_of_least_squares():
+    cube = xa.tutorial.lake(iterations=200).agedepth.resample(range(1880, 2010), proxies="clay")
+    drawn = cube.agedepth.calibrate(xa.tutorial.lake_rainfall(), method="ols", draws=5000)
+    expected = drawn["predictions"]["target"].quantile([0.025, 0.5, 0.975], ["chain", "draw"])
+    ax = cube.agedepth.calibrate(xa.tutorial.lake_rainfall()).agedepth.plot()
+    lines = [line.get_ydata() for line in ax.lines if len(line.get_ydata()) == 130]
+    for curve in expected.values:
+        assert min(np.nanmean(abs(line - curve)) for line in lines) < 3

@@ -127,3 +127,14 @@ def test_variables_that_would_be_repeated_many_times_are_not_stacked():
     result = xr.Dataset({"a": (("iteration", "age"), values), "b": (("iteration", "site"), values)})
     with pytest.raises(ValueError, match="Pick one"):
         result.agedepth.summary()
+
+
+def test_streamed_quantiles_are_exact_when_the_sample_is_unlike_the_rest(monkeypatch):
+    monkeypatch.setattr(chunks, "GATHERED", 0)
+    x = np.random.default_rng(0).normal(size=(6000, 4, 1))
+    x[::31, 0], x[::31, 1], x[::31, 2] = 1e6, np.nan, -np.inf
+    found = cube_of(x).chunk(iteration=700).agedepth.summary([*LEVELS[1:-1], 0.9, 0.1])
+    with np.errstate(invalid="ignore"):
+        expected = np.nanquantile(x, found["quantile"], axis=0)
+    expected[0, 2] = -np.inf
+    np.testing.assert_array_equal(found["quantiles"], expected)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from xr_agedepth._lazy import chunks as sizes
 from xr_agedepth._lazy.planned import Index, PlannedArray, as_array, is_planned, selection
+from xr_agedepth._lazy.recompute import recompute
 from xr_agedepth._lazy.tasks import Chunks, blocks
 from xr_agedepth._types import Ints
 
@@ -29,8 +30,18 @@ def moving(function: Filter, data: da.Array, first: Ints, last: Ints, dtype: Any
     if isinstance(data, PlannedArray) and is_planned(data):
         plan = partial(_moving_part, function, data, first, last, dtype)
         return PlannedArray.of(plan, data.shape)
-    call = partial(function, wanted=np.arange(data.shape[1]), start=0)
-    return _mapped(call, sizes.in_bands(data, 0, [1]), data.shape[1], dtype)
+    # Each stretch of ages is made alone, so that regrouping it takes no more than its own blocks.
+    window, parts = int((last - first).max()) + 1, []
+    length = max(window, _FEWEST_AGES, sizes.GATHERED * data.shape[1] // data.size)
+    stretches = sizes.split(data.shape[1], length if data.numblocks[1] > 1 else data.shape[1])
+    for _, (extent,) in blocks((stretches,)):
+        start, wanted = first[extent].min(), np.arange(extent.start, extent.stop)
+        needed = data[:, start : last[extent].max() + 1]
+        bands = sizes.in_bands(recompute(needed) if stretches[1:] else needed, 0, [1])
+        parts.append(
+            _mapped(partial(function, wanted=wanted, start=start), bands, wanted.size, dtype)
+        )
+    return cast(da.Array, da.concatenate(parts, axis=1))
 
 
 def _mapped(function: Filter, data: da.Array, ages: int, dtype: Any) -> da.Array:

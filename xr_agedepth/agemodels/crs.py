@@ -77,6 +77,15 @@ def crs(
         A core, with knots at the surface, the slices' edges and the given depths. An iteration is
         NaN below the depth at which its inventory runs out, and the core ends where half have.
 
+    Notes
+    -----
+    The model assumes a constant supply of excess 210Pb, and no mixing. Each iteration draws every
+    activity from its normal error, and all of them together from that of the supported activity.
+
+    References
+    ----------
+    Appleby and Oldfield (1978), Catena 5, 1.
+
     Examples
     --------
     >>> depth = np.arange(1.0, 41.0)

@@ -46,6 +46,10 @@ def smooth(cube: xr.DataArray, window: float) -> xr.DataArray:
     part of that cell inside the window. So the grid may be uneven. On a yearly grid,
     ``smooth(101)`` equals ``rolling(age=101, center=True).mean()``.
 
+    References
+    ----------
+    Mudelsee (2014), Climate Time Series Analysis, chapter 4.
+
     Examples
     --------
     >>> import xarray as xr, xr_agedepth as xa
@@ -96,6 +100,10 @@ def anomaly(
     The mean is over time: each age is weighted by its cell, which reaches midway to its
     neighbours. Every iteration has a mean of zero in the reference period, so the spread there
     shrinks, and the uncertainty of that mean moves to the other ages.
+
+    References
+    ----------
+    Tingley (2012), Journal of Climate 25, 777.
 
     Examples
     --------

@@ -16,6 +16,7 @@ import xarray as xr
 from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._lazy.arrays import by_iteration, read_now
+from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.core import ages_of, depth_sign, in_depth_order, with_step
 from xr_agedepth.chronology.knots import level_slump, split_section
@@ -195,9 +196,7 @@ def _reknot(core: xr.Dataset, old: Floats, new: Floats, rule: Callable[..., Any]
     """The core on the knots ``new``, to whose ages ``rule`` turns a block of the old ones."""
     core = in_depth_order(core)
     ages = by_iteration(ages_of(core), whole=("depth",))
-    data = ages.data.map_blocks(
-        rule, chunks=(ages.data.chunks[0], new.shape), meta=np.empty((0, 0))
-    )
+    (data,) = apply(rule, [xr.DataArray(ages.variable)], [["depth"]], [{"depth": new.size}])
     # Whatever else lies on the knots keeps its depths, and is missing at the added ones.
     source = np.minimum(np.searchsorted(old, new) + _repeat_number(new), old.size - 1)
     known = xr.Variable("depth", old[source] == new)
@@ -206,7 +205,7 @@ def _reknot(core: xr.Dataset, old: Floats, new: Floats, rule: Callable[..., Any]
     moved = moved.isel(depth=source, missing_dims="ignore")
     moved = moved.assign({name: moved.variables[name].where(known) for name in on_knots})
     moved = moved.assign_coords(depth=("depth", new, core["depth"].attrs))
-    return moved.assign(age=(ages.dims, data, ages.attrs))
+    return moved.assign(age=(ages.dims, data.data, ages.attrs))
 
 
 def _repeat_number(depths: Floats) -> Any:

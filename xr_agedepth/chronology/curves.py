@@ -12,6 +12,9 @@ from xr_agedepth.chronology import kernels, scales
 from xr_agedepth.chronology.knots import overall_change
 
 _CACHED = 32_768
+# A block of more iterations has few ages, and so reads few knots. Each knot's ages are then kept
+# together in memory.
+_MANY = 50_000
 
 
 class Frame(NamedTuple):
@@ -78,7 +81,9 @@ class Curves(NamedTuple):
 def prepared(block: NDArray[Any], frame: Frame, labels: Ints) -> Curves:
     """Check a block of ages and prepare it."""
     ages = checked(block, frame)
-    times, slopes, ends = np.empty(ages.shape), np.empty(ages.shape), np.empty((len(ages), 2))
+    order: Any = "F" if len(ages) > _MANY else "C"
+    times, slopes = np.empty(ages.shape, order=order), np.empty(ages.shape, order=order)
+    ends = np.empty((len(ages), 2))
     gaps = np.concatenate([[True], frame.gaps | (np.diff(frame.knots) == 0)])
     knots = apart(frame)
     turned = kernels.prepare(ages, frame.sign, knots, gaps, times, slopes, ends)

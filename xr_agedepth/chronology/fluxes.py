@@ -61,6 +61,17 @@ def flux(
         with none), and NaN where a factor is. Its units are in ``proxy_units``: the area is
         in the density's length, to which depths are converted; concentrations are not rescaled.
 
+    Notes
+    -----
+    The flux at the age ``g`` is ``c(d) * rho(d) * dd/dt``, where ``d`` is the iteration's depth at
+    that age. The rate is constant within each section of the age model, so a flux steps at its
+    knots. Its spread holds the errors of the rate, which are usually far larger than those of the
+    ages.
+
+    References
+    ----------
+    Bennett (1994), The Holocene 4, 337.
+
     Examples
     --------
     >>> import xr_agedepth as xa

@@ -77,6 +77,17 @@ def resample(
     UserWarning
         If over a quarter of a proxy's samples lie beyond the age model.
 
+    Notes
+    -----
+    For the curve ``G`` of one iteration and the proxy ``p`` by depth, the value at the age ``g`` is
+    ``p(inverse of G at g)``. Curves are straight between their knots. Measurement errors are
+    normal, and independent between samples.
+
+    References
+    ----------
+    Aquino-López and co-authors, Bayesian approaches to proxy uncertainty quantification in
+    paleoecology.
+
     Examples
     --------
     >>> import xr_agedepth as xa

@@ -83,6 +83,20 @@ def kde(
         ``bandwidth(age, proxy)``. With periods, ``period`` replaces ``age``, and has the
         coordinate ``coverage``, as in `probability`.
 
+    Notes
+    -----
+    The density is the mean of normal densities of standard deviation ``h``, one on each of the
+    ``n`` values. With ``s`` their standard deviation, Scott's rule is ``h = s * n**-0.2`` and
+    Silverman's is ``h = s * (0.75 * n)**-0.2``. Both suit a single mode, and blur narrow ones. The
+    values are first shared between nodes ``h / 4`` apart.
+
+    References
+    ----------
+    Silverman (1986), Density Estimation for Statistics and Data Analysis.
+
+    Aquino-López and co-authors, Bayesian approaches to proxy uncertainty quantification in
+    paleoecology.
+
     Examples
     --------
     >>> import xr_agedepth as xa

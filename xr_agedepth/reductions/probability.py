@@ -5,7 +5,6 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._inputs.numbers import as_grid
 from xr_agedepth._inputs.windows import Periods
-from xr_agedepth._lazy.arrays import by_iteration
+from xr_agedepth._lazy.arrays import by_iteration, lazy
 from xr_agedepth._lazy.chunks import again
 from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._lazy.reducing import gathered
@@ -66,6 +65,17 @@ def probability(
     DataArray
         ``(period, proxy, bin)``, or ``(age, proxy, bin)`` with no periods. Periods have the
         coordinate ``coverage``: the share of their time with a value, averaged over iterations.
+
+    Notes
+    -----
+    At one age it is the number of values in the class over the number of values. For ``"time"``,
+    both numbers are first summed over the period's ages, each weighted by the time that it stands
+    for. The other statistics reduce each iteration to one number, and count those.
+
+    References
+    ----------
+    Aquino-López and co-authors, Bayesian approaches to proxy uncertainty quantification in
+    paleoecology.
 
     Examples
     --------
@@ -173,6 +183,15 @@ def histogram(
     DataArray
         ``(age, proxy, bin)``, with the edges in ``bin_lower`` and ``bin_upper``.
 
+    Notes
+    -----
+    A bin holds its lower edge and not its upper one. Nothing is smoothed, so a count of ``k`` has a
+    Monte Carlo error of at least about ``sqrt(k)``.
+
+    References
+    ----------
+    Scott (1992), Multivariate Density Estimation, chapter 3.
+
     Examples
     --------
     >>> import xr_agedepth as xa
@@ -195,7 +214,7 @@ def histogram(
         coords = _limit_coords((*dims, "bin"), shared, columns)
     else:
         given = _edges(bins, least=2)
-        edges, counts = da.from_array(given), class_counts(data, _closed(given))
+        edges, counts = lazy(xr.DataArray(given)), class_counts(data, _closed(given))
         coords = _bin_coords(given, columns)
     finish = partial(_inner_counts, density=density, total=len(data), least=min_coverage)
     attrs = columns.attrs("histogram", density=density, min_coverage=min_coverage)

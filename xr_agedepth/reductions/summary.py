@@ -41,6 +41,15 @@ def summary(
     Dataset
         ``mean``, ``std`` (ddof 1), ``coverage``, and ``quantiles`` along ``quantile``.
 
+    Notes
+    -----
+    For the ``n`` sorted values at one place, the quantile ``q`` lies ``q * (n - 1)`` of the way
+    along them, by linear interpolation. Every iteration has the same weight.
+
+    References
+    ----------
+    Hyndman and Fan (1996), The American Statistician 50, 361 (their definition 7).
+
     Examples
     --------
     >>> import xr_agedepth as xa

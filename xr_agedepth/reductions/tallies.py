@@ -12,6 +12,8 @@ from xr_agedepth._types import Floats
 from xr_agedepth.reductions import kernels
 from xr_agedepth.reductions.kernels import COUNT, HIGH, LOW, MEAN, MOMENTS, SQUARES
 
+_FEW_EDGES = 8
+
 
 def as_table(block: NDArray[Any]) -> NDArray[Any]:
     """A block as (iteration, column), in a layout and type that the kernels are compiled for."""
@@ -62,6 +64,11 @@ def class_counts(data: da.Array, edges: da.Array | Floats) -> da.Array:
 def _count_classes(block: NDArray[Any], edges: Floats) -> Floats:
     block = as_table(block)
     edges = np.array(np.broadcast_to(edges, (block.shape[1], edges.shape[-1])), order="C")
+    if edges.shape[1] <= _FEW_EDGES <= block.shape[1]:
+        reaching = np.zeros((edges.shape[1] + 2, block.shape[1]))
+        limits = np.pad(edges.T, ((1, 0), (0, 0)), constant_values=-np.inf)
+        kernels.count_reaching(block, np.ascontiguousarray(limits), reaching)
+        return (reaching[:-1] - reaching[1:]).T
     out = np.empty((block.shape[1], edges.shape[-1] + 1))
     kernels.count_classes(block, edges, out)
     return out

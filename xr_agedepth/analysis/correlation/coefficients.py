@@ -86,6 +86,20 @@ def correlate(
         by iteration (and ``lag``). Ages where either record is NaN are left out. ``r`` is NaN
         for too few pairs or a constant record; ``share`` is the share of iterations with one.
 
+    Notes
+    -----
+    The effective number of pairs is ``n / (1 + 2 * sum((1 - k / n) * rx[k] * ry[k]))``, at most
+    ``n``, where ``rx`` and ``ry`` are the two autocorrelations at lags ``k`` up to ``n / 5``. Both
+    that test and the surrogates assume stationary records.
+
+    References
+    ----------
+    Pyper and Peterman (1998), Canadian Journal of Fisheries and Aquatic Sciences 55, 2127.
+
+    Ebisuzaki (1997), Journal of Climate 10, 2147.
+
+    Benjamini and Hochberg (1995), Journal of the Royal Statistical Society B 57, 289.
+
     Examples
     --------
     >>> import numpy as np, xr_agedepth as xa

@@ -68,6 +68,16 @@ def onset(
         ``share_uncovered``, ``share_started_beyond`` and ``share_in_gap`` count the special
         cases; a crossing hidden in a gap has no age and gives NaN.
 
+    Notes
+    -----
+    Between the ages ``a`` and ``b``, with values ``x`` and ``y`` on either side of the threshold
+    ``c``, the crossing is at ``a + (b - a) * (c - x) / (y - x)``. It is found in each iteration, so
+    the onsets of two proxies of one core can be subtracted.
+
+    References
+    ----------
+    McKay, Emile-Geay and Khider (2021), Geochronology 3, 149.
+
     Examples
     --------
     >>> import xarray as xr, xr_agedepth as xa

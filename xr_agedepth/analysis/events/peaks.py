@@ -55,6 +55,15 @@ def peak(
         share of iterations with a peak, ``share_uncovered`` that lost to ``min_covered``, and
         ``share_at_edge`` that whose peak touches a gap or an end, and so may be only a flank.
 
+    Notes
+    -----
+    The peak is found in each iteration and summarised afterwards. The peak of the median is lower
+    and wider, because each iteration has the event at another age.
+
+    References
+    ----------
+    McKay, Emile-Geay and Khider (2021), Geochronology 3, 149.
+
     Examples
     --------
     >>> import xarray as xr, xr_agedepth as xa

@@ -74,6 +74,21 @@ def spectrum(
         fitted to the ensemble, and ``share_significant`` the share of the iterations with a
         spectrum whose power is above ``red_noise_level``.
 
+    Notes
+    -----
+    Lomb-Scargle power is the variance that a sine and cosine of that frequency explain by least
+    squares, scaled to a density. Multitaper power is the weighted mean of the periodograms under
+    ``2 NW - 1`` Slepian tapers. Under red noise, either is its mean times a chi-squared variable
+    over its degrees of freedom, which gives the level.
+
+    References
+    ----------
+    Scargle (1982), The Astrophysical Journal 263, 835.
+
+    Thomson (1982), Proceedings of the IEEE 70, 1055.
+
+    Schulz and Mudelsee (2002), Computers & Geosciences 28, 421.
+
     Examples
     --------
     >>> import xr_agedepth as xa

@@ -53,6 +53,15 @@ def pca(
         out has NaN loadings; a score is NaN where the records present hold under a quarter of
         the mode's squared loadings; with fewer than two records all is NaN.
 
+    Notes
+    -----
+    The loadings are the leading eigenvectors of each iteration's matrix of correlations or
+    covariances. The variance explained is an eigenvalue over the matrix's trace.
+
+    References
+    ----------
+    Anchukaitis and Tierney (2013), Climate Dynamics 41, 1291.
+
     Examples
     --------
     >>> import numpy as np, xr_agedepth as xa

@@ -61,6 +61,16 @@ def composite(
         Lazy. ``composite`` and ``count``, the number of records in it, by iteration and age.
         The composite is NaN where the count is 0.
 
+    Notes
+    -----
+    With ``align``, the composite ``c`` minimises ``sum(w[i] * (x[i, t] - c[t] - offset[i])**2)``
+    over the values that exist. The records' age errors are independent, so averaging damps whatever
+    varies faster than those errors.
+
+    References
+    ----------
+    McKay, Emile-Geay and Khider (2021), Geochronology 3, 149.
+
     Examples
     --------
     >>> import numpy as np, xr_agedepth as xa

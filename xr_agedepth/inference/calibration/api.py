@@ -86,6 +86,20 @@ def calibrate(
     ConvergenceWarning
         If an R-hat is above 1.01, or an effective sample size below 400.
 
+    Notes
+    -----
+    With ``"covariance"``, the proxy at the calibration ages is normal with the cube's mean ``m``
+    and covariance ``C``. It is integrated out, which leaves ``target ~ Normal(slope * m +
+    intercept, slope**2 * C + sigma**2 * R)``, where ``R`` is the correlation of the residuals. The
+    relation is assumed to hold at all ages.
+
+    References
+    ----------
+    Aquino-López and co-authors, Bayesian approaches to proxy uncertainty quantification in
+    paleoecology.
+
+    McKay, Emile-Geay and Khider (2021), Geochronology 3, 149.
+
     Examples
     --------
     >>> import xr_agedepth as xa

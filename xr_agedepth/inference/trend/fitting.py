@@ -89,6 +89,20 @@ def fit_trend(
         ``true_age``. ``predictions`` holds ``level`` and ``rate`` of the curve, without the
         scatter about it, by ``(chain, draw, age)``. Also ``observed_data`` and ``log_likelihood``.
 
+    Notes
+    -----
+    The model is ``value ~ Normal(f(t), value_error**2 + sigma**2)`` and ``age ~ Normal(t,
+    age_error**2)``, for true ages ``t`` and a curve ``f``. A Gaussian process is represented by
+    sine waves, which keep its covariance to a few millionths.
+
+    References
+    ----------
+    Cahill, Kemp, Horton and Parnell (2015), Annals of Applied Statistics 9, 547.
+
+    Cahill, Rahmstorf and Parnell (2015), Environmental Research Letters 10, 084002.
+
+    Solin and Särkkä (2020), Statistics and Computing 30, 419.
+
     Examples
     --------
     >>> import xr_agedepth as xa
@@ -155,6 +169,15 @@ def fit_core_trend(
     DataTree
         As from `fit_trend`. ``observed_data`` has the ensemble's mean and standard deviation as
         ``age`` and ``age_error``, and the ``depth`` of each sample.
+
+    Notes
+    -----
+    The covariance of the ages is held as up to 40 principal components, and what they leave is
+    taken as independent between samples. The rest of the model is that of `fit_trend`.
+
+    References
+    ----------
+    Cahill, Kemp, Horton and Parnell (2015), Annals of Applied Statistics 9, 547.
 
     Examples
     --------

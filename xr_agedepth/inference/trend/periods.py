@@ -12,7 +12,7 @@ from xr_agedepth.inference.trend.problem import years_per_unit
 def period_rate(fit: xr.DataTree, periods: Periods) -> xr.DataArray:
     """The mean rate of a fitted trend over each period, in every draw.
 
-    Trace are paired across periods, so the share of them in which one rate exceeds another is the
+    Draws are paired across periods, so the share of them in which one rate exceeds another is the
     probability that it does.
 
     Parameters
@@ -27,6 +27,15 @@ def period_rate(fit: xr.DataTree, periods: Periods) -> xr.DataArray:
     -------
     DataArray
         ``(chain, draw, period)``, in the units of ``fit.predictions["rate"]``.
+
+    Notes
+    -----
+    In each draw it is ``(f(end) - f(start)) / years``, the mean of the curve's rate over the
+    period.
+
+    References
+    ----------
+    Cahill, Kemp, Horton and Parnell (2015), Annals of Applied Statistics 9, 547.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """Loops over the iterations of each column of a block, which is (iteration, column)."""
 
-from xr_agedepth.reductions.kernels.counting import count_classes, mark_inside
+from xr_agedepth.reductions.kernels.counting import count_classes, count_reaching, mark_inside
 from xr_agedepth.reductions.kernels.moments import (
     COUNT,
     HIGH,
@@ -39,6 +39,7 @@ __all__ = [
     "add_squares",
     "bin_values",
     "count_classes",
+    "count_reaching",
     "mark_inside",
     "node_counts",
     "order_statistics",

@@ -40,20 +40,20 @@ def count_classes(block: NDArray[Any], edges: Floats, out: Floats) -> None:
     """Count each column's values below its first edge, from each edge on, and from its last on."""
     tile, found = tile_for(block), np.empty(block.shape[0], np.uint32)
     for c in range(block.shape[1]):
-        x, own, row = column(block, c, tile), edges[c], out[c]
+        x, row = column(block, c, tile), out[c]
         row[:] = 0
-        if own.size > 24:
-            _search(own, x, found)
-            for i in range(x.size):
-                row[found[i]] += 1
-            continue
-        row[0] = x.size
-        for e in range(own.size):  # A pass for each of a few edges vectorises.
-            edge, beyond = own[e], 0
-            for i in range(x.size):
-                beyond += x[i] >= edge
-            row[e] -= beyond
-            row[e + 1] = beyond
+        _search(edges[c], x, found)
+        for i in range(x.size):
+            row[found[i]] += 1
+
+
+@kernel
+def count_reaching(block: NDArray[Any], edges: Floats, out: Floats) -> None:
+    """Add how many values reach each edge. Both are (edge, column), which suits a few edges."""
+    for i in range(block.shape[0]):
+        for e in range(edges.shape[0]):
+            for c in range(block.shape[1]):
+                out[e, c] += 1.0 if block[i, c] >= edges[e, c] else 0.0
 
 
 @kernel

@@ -18,7 +18,7 @@ from xr_agedepth.io.formats import stored
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-FIXTURES = Path(__file__).parent / "format1"
+FIXTURES = Path(__file__).parents[1] / "format1"
 NAMES = ["Mg/Ca", "Mg_Ca", "%TOC", "δ18O", "dry mass", "Pb ", "pb "]
 
 

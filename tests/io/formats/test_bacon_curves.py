@@ -70,7 +70,7 @@ def test_a_large_difference_gives_a_warning_and_the_reported_curves(tmp_path):
         with_memory(run, 0.7).check(core := xa.open_ensemble(tmp_path))
     assert caught[0].filename == __file__
     assert "fitted to the dates" in core.attrs["notes"]
-    with pytest.raises(ValueError, match="'reported' or 'sampled'"):
+    with pytest.raises(ValueError, match="'reported', 'sampled'"):
         xa.open_ensemble(tmp_path, curves="fitted")
 
 

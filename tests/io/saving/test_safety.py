@@ -4,7 +4,7 @@ import errno
 import shutil
 import subprocess
 import sys
-import time
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -48,17 +48,23 @@ def assert_alone(path):
 
 @pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, failure):
+    both_running, failed, workers = threading.Barrier(2), threading.Event(), set()
+
     def fail(block, block_id=None):
-        time.sleep(0.05 if block_id[0] == 0 else 0.15)
+        workers.add(threading.current_thread())
+        both_running.wait(60)
         if block_id[0] == 0:
+            failed.set()
             raise failure("stopped")
+        failed.wait(60)
         return block
 
     core_at(1).agedepth.save(path)
     values = da.ones((2, 2**19 + 1), chunks=(1, -1)).map_blocks(fail, meta=np.empty((0, 0)))
     with dask.config.set(num_workers=2), pytest.raises(failure, match="stopped"):
         xr.DataArray(values).agedepth.save(path)
-    time.sleep(0.2)
+    # A Zarr write that went on would make its folder again.
+    assert path.suffix == ".nc" or not any(worker.is_alive() for worker in workers)
     assert_holds(path, 1)
     assert_alone(path)
 
@@ -197,7 +203,7 @@ def test_a_cluster_writes_and_sees_new_values(tmp_path, on_disk, monkeypatch, ca
             del kept
 
         monkeypatch.setattr(progress, "_watched", lambda: True)
-        monkeypatch.setattr(progress, "DELAY", 0.01)
+        monkeypatch.setattr(progress, "DELAY", 0)
         with xa.progress_bar("On the cluster"):
-            dask.delayed(time.sleep)(0.7).compute()
+            dask.delayed(abs)(1).compute()
     assert "On the cluster" in capsys.readouterr().err
