@@ -24,7 +24,15 @@ PACKAGE = Path(xa.__file__).parent
 TREES = {path.relative_to(PACKAGE): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
 LAYERS = [
     *("_lazy", "_inputs", "_mcmc", "chronology", "reductions"),
-    *("io/table", "io/table/sources", "io/proxies", "io/saving", "io/formats", "io/opening"),
+    *(
+        "io/table",
+        "io/table/sources",
+        "io/proxies",
+        "io/dates",
+        "io/saving",
+        "io/formats",
+        "io/opening",
+    ),
     *("agemodels", "analysis", "inference", "plot", "tutorial"),
 ]
 

@@ -2,7 +2,13 @@ from . import plot as plot
 from . import tutorial as tutorial
 from ._mcmc.diagnostics import ConvergenceWarning as ConvergenceWarning
 from ._mcmc.summary import fit_summary as fit_summary
+from .agemodels.bacon.fitting import fit_bacon as fit_bacon
+from .agemodels.bacon.fitting import fit_plum as fit_plum
+from .agemodels.calibration_curves import mixed_curve as mixed_curve
 from .agemodels.crs import crs as crs
+from .agemodels.layers import from_layer_counts as from_layer_counts
+from .agemodels.radiocarbon import calibrate_radiocarbon as calibrate_radiocarbon
+from .agemodels.ranges import from_age_ranges as from_age_ranges
 from .analysis.correlation.coefficients import correlate as correlate
 from .analysis.events import onset as onset
 from .analysis.events import peak as peak
@@ -26,6 +32,7 @@ from .inference.calibration import calibrate as calibrate
 from .inference.trend import fit_core_trend as fit_core_trend
 from .inference.trend import fit_trend as fit_trend
 from .inference.trend import period_rate as period_rate
+from .io.dates.reading import read_dates as read_dates
 from .io.opening import open_ensemble as open_ensemble
 from .io.proxies.reading import read_proxies as read_proxies
 from .io.proxies.reading import with_proxies as with_proxies

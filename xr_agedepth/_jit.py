@@ -76,3 +76,8 @@ def leaf_kernel(function: F) -> F:
     than a table look-up.
     """
     return _compiler(forceinline=True, _nrt=False)(function)
+
+
+def looping_kernel(function: F) -> F:
+    """A large kernel that may not allocate, like a leaf, but is compiled only once."""
+    return _compiler(_nrt=False)(function)

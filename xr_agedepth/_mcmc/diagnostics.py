@@ -65,3 +65,16 @@ def verdict(
         )
     rhats, sizes = np.transpose(list(checks.values()))
     return {"converged": int(not failed), "max_r_hat": rhats.max(), "min_ess_bulk": sizes.min()}
+
+
+def autocorrelation_times(draws: Floats) -> Floats:
+    """Roughly how many of the draws (chain, draw, number) are worth one, for tuning a warm-up.
+
+    Each chain is ranked on its own, so that chains in separate modes do not count as slow.
+    """
+    centred = draws.argsort(axis=1, kind="stable").argsort(axis=1) - (draws.shape[1] - 1) / 2
+    centred *= np.ptp(draws, axis=1, keepdims=True) > 0
+    power = np.abs(np.fft.rfft(centred, 2 * draws.shape[1], axis=1)) ** 2
+    covariances = np.fft.irfft(power.mean(axis=0), axis=0)[: draws.shape[1]]
+    correlations = covariances / np.maximum(covariances[0], 1e-300)
+    return np.asarray(2 * (correlations * np.cumprod(correlations > 0.05, axis=0)).sum(axis=0) - 1)

@@ -6,12 +6,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from xr_agedepth._inputs.choices import as_seed, one_of, whole_number
+from xr_agedepth._inputs.choices import as_seed, one_of, refuse_unused, whole_number
 from xr_agedepth._inputs.numbers import as_measurements
 from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._types import Bools, Floats
+from xr_agedepth.agemodels.lead import read_profile
 from xr_agedepth.chronology.core import make_core, with_step
+from xr_agedepth.chronology.dates import with_dates
 
 # How far down its slice a sample's depth lies.
 _POSITIONS = {"top": 0.0, "middle": 0.5, "bottom": 1.0}
@@ -20,12 +22,14 @@ _UNSEEN_CHANGE = 0.4
 
 
 def crs(
-    depth: ArrayLike,
-    excess_pb210: ArrayLike,
-    error: ArrayLike,
-    density: ArrayLike,
+    depth: Any,
+    excess_pb210: ArrayLike | None = None,
+    error: ArrayLike | None = None,
+    density: ArrayLike | None = None,
     *,
     coring_year: float | None = None,
+    n_supported: int | None = None,
+    radium: str | int | None = None,
     thickness: ArrayLike | None = None,
     position: str | None = None,
     supported_error: float = 0.0,
@@ -42,8 +46,9 @@ def crs(
 
     Parameters
     ----------
-    depth : array_like
-        Depth of each sample below the sediment's surface, in any order.
+    depth : array_like, or a profile
+        Depth of each sample below the sediment's surface, in any order. Or the file or table of
+        total 210Pb that `fit_plum` takes, which gives all the columns.
     excess_pb210, error : array_like
         Activity per dry mass with the supported part taken off, and its standard deviation.
         Negative activities are kept, since they balance positive noise. Samples whose activity
@@ -52,6 +57,8 @@ def crs(
         Dry bulk density. Like ``error`` and ``thickness``, it may be one number.
     coring_year : float, optional
         The surface's year CE. With it the ages are BP; without, years before coring.
+    n_supported, radium
+        For a profile, as in `fit_plum`. The supported activity is taken off, with its error.
     thickness : array_like, optional
         Thickness of the slices. By default they touch. Activity per volume is interpolated across
         gaps between measured slices.
@@ -95,6 +102,27 @@ def crs(
     40
     """
     iterations, seed = whole_number("iterations", iterations, 1), as_seed(seed)
+    profile = None
+    if excess_pb210 is None and error is None and density is None:
+        refuse_unused(
+            "the profile gives it", thickness=thickness is not None, position=bool(position)
+        )
+        profile = read_profile(depth, coring_year, n_supported, radium, None)
+        slices, coring_year, position, depth_units = (
+            profile.slices,
+            profile.coring_year,
+            "bottom",
+            "cm",
+        )
+        depth, thickness, excess_pb210 = slices.bottom, slices.bottom - slices.top, slices.excess
+        density, own = slices.mass / (10 * thickness), slices.readings[:, 1] ** -0.5
+        is_shared = own.size == 1
+        error = np.hypot(slices.error, 0 if is_shared else own)
+        supported_error = supported_error or float(own[0] * is_shared)
+    else:
+        refuse_unused(
+            "it is for a profile", n_supported=n_supported is not None, radium=radium is not None
+        )
     if not (half_life > 0 and supported_error >= 0 and (inventory_below or 0) >= 0):
         raise ValueError("half_life, supported_error and inventory_below cannot be negative.")
     depth_units = depth_units or getattr(depth, "attrs", {}).get("units")
@@ -116,7 +144,7 @@ def crs(
     ages = _decays(knots, edges, drawn * mass, below) * half_life / np.log(2)
     core = _as_core(ages, knots, columns[0], coring_year, depth_units)
     return with_step(
-        core,
+        core if profile is None else with_dates(core, profile.table),
         "crs",
         position=position,
         coring_year=coring_year,
@@ -127,7 +155,7 @@ def crs(
     )
 
 
-def _columns(depth: ArrayLike, **others: ArrayLike) -> list[Floats]:
+def _columns(depth: ArrayLike, **others: Any) -> list[Floats]:
     """Depth and the other columns, of one length and in order of depth."""
     depths = as_measurements(depth, "depth")
     if depths.ndim != 1 or depths.size < 3 or not (np.isfinite(depths) & (depths >= 0)).all():

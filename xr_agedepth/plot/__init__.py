@@ -3,6 +3,7 @@
 from xr_agedepth.plot.choice import auto
 from xr_agedepth.plot.chronology import age_depth
 from xr_agedepth.plot.class_probabilities import probabilities
+from xr_agedepth.plot.dates import radiocarbon
 from xr_agedepth.plot.densities import density
 from xr_agedepth.plot.distributions import correlation, distribution, events
 from xr_agedepth.plot.fits import calibration, trend
@@ -23,6 +24,7 @@ __all__ = [
     "linked",
     "pca",
     "probabilities",
+    "radiocarbon",
     "ribbons",
     "spectrum",
     "stack",

@@ -31,6 +31,7 @@ class PlotAccessor:
         return plot.auto(self._obj, **options)
 
     age_depth = _Figure(plot.age_depth)
+    radiocarbon = _Figure(plot.radiocarbon)
     linked = _Figure(plot.linked)
     ribbons = _Figure(plot.ribbons)
     stack = _Figure(plot.stack)

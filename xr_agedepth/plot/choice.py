@@ -7,6 +7,7 @@ import xarray as xr
 
 from xr_agedepth.plot.chronology import age_depth
 from xr_agedepth.plot.class_probabilities import probabilities
+from xr_agedepth.plot.dates import radiocarbon
 from xr_agedepth.plot.densities import density
 from xr_agedepth.plot.distributions import correlation, distribution, events
 from xr_agedepth.plot.fits import calibration, trend
@@ -22,6 +23,7 @@ Drawing = Callable[..., Drawn]
 _BY_KIND: dict[str, tuple[Drawing, set[str]]] = {
     "calibration": (calibration, {"predictions"}),
     "trend": (trend, {"predictions", "posterior", "observed_data"}),
+    "radiocarbon": (radiocarbon, {"density", "hpd_lower", "hpd_upper", "median"}),
     "peak": (events, {"age"}),
     "onset": (events, {"age"}),
     "correlation": (correlation, {"r", "p"}),

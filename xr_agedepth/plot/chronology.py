@@ -1,6 +1,6 @@
 """The age-depth model."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -10,6 +10,9 @@ from matplotlib.lines import Line2D
 
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.breaks import Breaks, breaks_of
+from xr_agedepth.chronology.dates import dates_of
+from xr_agedepth.plot.dates import draw_dates
+from xr_agedepth.plot.model_checks import check_names, draw_checks
 from xr_agedepth.plot.parts import labels, layout
 from xr_agedepth.plot.parts.bands import centre_of, draw_outlines, draw_ribbons
 from xr_agedepth.plot.parts.colours import GREY, INK, ORANGE, VERMILION
@@ -32,7 +35,10 @@ def age_depth(
     intervals: Intervals | None = None,
     iterations: int = 300,
     min_coverage: float = 0.5,
+    dates: bool = True,
+    diagnostics: bool = False,
     color: Any = VERMILION,
+    label: str | None = None,
     legend: bool = True,
     ax: Target = None,
     figsize: Size = None,
@@ -50,10 +56,17 @@ def age_depth(
         By default 0.95, or whatever a summary holds.
     iterations : int
         How many curves make the cloud.
+    dates : bool
+        Draw the core's calibrated dates and slices of 210Pb, if it has any.
+    diagnostics : bool
+        For a core from ``fit_bacon`` or ``fit_plum``, add panels of the chains' trace and of each
+        prior beside its posterior.
+    label : str, optional
+        The model's name in the legend, to tell it from another on the same axes.
 
     Returns
     -------
-    Axes
+    Axes, or with ``diagnostics`` an array of them that starts with the model's
 
     Examples
     --------
@@ -70,13 +83,33 @@ def age_depth(
     count = layout.count_panels(ages, dims)
     quantiles = quantiles_of(ages, intervals, min_coverage)
     found = computed("depth", quantiles=quantiles, cloud=thinned(ages, iterations))
-    panels = Panels.grid(count, ax, figsize or ((6.0, 5.0) if count == 1 else None))
+    checks = check_names(core) if diagnostics else []
+    if checks:
+        panels = _with_row_above(len(checks), ax, figsize)
+    else:
+        panels = Panels.grid(count, ax, figsize or ((6.0, 5.0) if count == 1 else None))
+    table = dates_of(core) if dates and isinstance(core, xr.Dataset) else None
     entries: dict[str, Any] = {}
-    for axes, place in zip(panels.axes, layout.places(ages, dims), strict=True):
+    for axes, place in zip(panels.axes[:count], layout.places(ages, dims), strict=True):
         part = {name: values.isel(place) for name, values in found.items()}
-        entries |= draw_model(axes, **part, color=color)
+        entries |= draw_model(axes, **part, color=color, label=label)
+        if table is not None:
+            entries |= draw_dates(axes, table, part["quantiles"])
         panels.title(axes, labels.panel_name(part["quantiles"], dims))
+    if checks:
+        entries |= draw_checks(panels.axes[1:], cast(xr.Dataset, core))
+        panels.axes.reverse()  # The legend goes under the last.
+        return np.array(panels.finish(entries, legend=legend))[::-1]
     return panels.finish(entries, legend=legend)
+
+
+def _with_row_above(count: int, ax: Target, figsize: Size) -> Panels:
+    if ax is not None:
+        return Panels(layout.given_axes(ax, 1 + count))
+    figure = layout.new_figure(figsize, (layout.WIDTH, 7.0))
+    rows = figure.add_gridspec(2, height_ratios=[1, 4.5])
+    small = [figure.add_subplot(cell) for cell in rows[0].subgridspec(1, count)]
+    return Panels([figure.add_subplot(rows[1]), *small], figure)
 
 
 def _jumps(ages: xr.DataArray) -> Bools:
@@ -95,12 +128,17 @@ def parted(ages: xr.DataArray) -> tuple[Floats, xr.DataArray]:
 
 
 def draw_model(
-    ax: Axes, quantiles: xr.DataArray, cloud: xr.DataArray | None = None, *, color: Any = VERMILION
+    ax: Axes,
+    quantiles: xr.DataArray,
+    cloud: xr.DataArray | None = None,
+    *,
+    color: Any = VERMILION,
+    label: str | None = None,
 ) -> dict[str, Any]:
     """One model, from ages in memory. Gives the legend's entries."""
     depths, limits = parted(quantiles)
     draw = draw_ribbons if cloud is None else draw_outlines
-    entries = draw(ax, depths, limits, color=color, vertical=True)
+    entries = draw(ax, depths, limits, color=color, vertical=True, label=label)
     if cloud is not None:
         covered = xr.Variable("depth", ~np.isnan(centre_of(quantiles)[1]))
         knots, curves = parted(cloud.where(covered))

@@ -29,6 +29,8 @@ def with_iterations(obj: xr.DataArray | xr.Dataset) -> xr.DataArray:
 
 def _stacked(obj: Any) -> Any:
     names = [name for name, variable in obj.data_vars.items() if "iteration" in variable.dims]
+    if "age" in names and all(("depth" in obj[name].dims) == (name == "age") for name in names):
+        names = ["age"]  # A core, beside the parameters of the model that made it.
     if len(names) == 1:
         return obj[names[0]].assign_attrs({**obj.attrs, **obj[names[0]].attrs})
     if prod(obj[names].sizes.values()) > _MOST_REPEATS * max(obj[name].size for name in names):

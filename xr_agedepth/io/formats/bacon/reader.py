@@ -13,10 +13,12 @@ from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.breaks import insert_slumps, with_boundary, with_hiatus
 from xr_agedepth.chronology.core import make_core, to_scale
+from xr_agedepth.chronology.dates import with_dates
 from xr_agedepth.chronology.scales import parse_scale
 from xr_agedepth.io.formats.bacon import folder, innovations, sections
 from xr_agedepth.io.formats.bacon.breaks import find_breaks
 from xr_agedepth.io.formats.bacon.chain import first_rows, opening
+from xr_agedepth.io.formats.bacon.dates import run_dates
 from xr_agedepth.io.formats.bacon.evidence import Evidence, gather
 from xr_agedepth.io.formats.bacon.slumps import Slumps, find_slumps, paired
 
@@ -141,6 +143,8 @@ def read(
         burn_in=skip,
         **_breaks_report(slumped, gaps, bends),
     )
+    if dates := run_dates(evidence, float(core["depth"].max()), in_ce=_reports_ce(evidence)):
+        core = with_dates(core, dates) if scale == "BP" else core
     small = isinstance(ages, np.ndarray) and core.variables["age"].chunks
     return core.load(scheduler="synchronous") if small else core
 

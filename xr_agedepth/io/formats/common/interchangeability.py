@@ -16,10 +16,7 @@ from xr_agedepth.io.formats.common.age_columns import is_apart, names_iterations
 from xr_agedepth.io.table.column_kinds import share_in_order
 from xr_agedepth.io.table.headers import is_unit, split_header
 
-RANGES_ADVICE = (
-    "If only ages and their limits are left, an ensemble must be drawn from them first, which is "
-    "the job of from_age_ranges in versions of xr_agedepth that have it."
-)
+RANGES_ADVICE = "If only ages and their limits are left, from_age_ranges draws an ensemble."
 _REMEDY = (
     "Open the file with all iterations: the .out of Bacon or Plum, clam's chron, Bchron's .rds, "
     f"Undatable's _bigmat.mat, or the export of hamstr's predict(). {RANGES_ADVICE}"

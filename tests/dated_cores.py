@@ -1,0 +1,38 @@
+"""The real cores with reference posteriors, as arguments of fit_bacon and fit_plum."""
+
+import json
+
+import numpy as np
+
+import xr_agedepth as xa
+
+CASES = ("MSB2K", "RLGH3", "RLGH3_hiatus", "KITE_M4", "postbomb_sim", "HP1C", "HP1C_14C", "LL14")
+_BOMB_CURVES = {1: "NH1", 4: "SH1-2"}
+_NAMES = {
+    "acc.mean": "acc_mean",
+    "youngest.age": "youngest",
+    "slump": "slumps",
+    "hiatus.depths": "hiatuses",
+    "hiatus.mean": "hiatus_mean",
+    "hiatus.shape": "hiatus_shape",
+    "date.sample": "coring_year",
+    "n.supp": "n_supported",
+    "ra.case": "radium",
+}
+
+
+def fit_case(data, case, **changes):
+    """The fit with the case's own settings and grid."""
+    folder = data / "dates" / case
+    described = json.loads((folder / "settings.json").read_text())
+    settings, grid = described["settings"], described["grid"]
+    options = {ours: settings[theirs] for theirs, ours in _NAMES.items() if theirs in settings}
+    slumped = np.diff(np.reshape(settings.get("slump", []), (-1, 2))).sum()
+    options |= {"thick": grid["thick"], "top": grid["top"]}
+    options["bottom"] = grid["top"] + grid["thick"] * grid["sections"] + slumped
+    if settings["postbomb"]:
+        options["postbomb"] = data / "curves" / f"postbomb_{_BOMB_CURVES[settings['postbomb']]}.14C"
+    if "otherdates" in settings:
+        options["dates"] = folder / settings["otherdates"]
+    fit = xa.fit_plum if described["model"] == "plum" else xa.fit_bacon
+    return fit(folder / "dates.csv", **options | changes)

@@ -1,0 +1,176 @@
+"""Starting, tuning and running the chains of Bacon and Plum. `sweep` has the model."""
+
+from functools import partial
+
+import numpy as np
+
+from xr_agedepth._lazy.memory import require_memory
+from xr_agedepth._mcmc.chains import Sampling, generators, side_by_side, stages
+from xr_agedepth._mcmc.diagnostics import autocorrelation_times
+from xr_agedepth._mcmc.metropolis import slow_directions
+from xr_agedepth._types import Floats
+from xr_agedepth.agemodels.bacon.likelihood import change
+from xr_agedepth.agemodels.bacon.problem import Problem
+from xr_agedepth.agemodels.bacon.state import DECAY, MEMORY, SUPPLY, TOP_AGE, Chain, Position
+from xr_agedepth.agemodels.bacon.sweep import advance, refresh
+
+# The warm-up raises the likelihood to these powers in turn, so that no chain is caught early.
+_POWERS = np.geomspace(0.02, 1, 10)
+_SWEEPS_AT_EACH, _TUNING_SWEEPS, _TRIAL_DRAWS = 20, 150, 250
+# While something takes more sweeps than this to change, a round of the warm-up adds lines for it.
+_SLOW, _ROUNDS = 15, (False, False, True)
+_MOST_SWEEPS = 64  # For each step, before any thinning.
+_TEMPERATURES = 5
+_WATCHED, _MOST_LINES = 32, 8
+
+
+class BaconSampler:
+    """Chains from starts that are far apart. A step is as many sweeps as give about one fresh draw.
+
+    If a run fails badly, each chain gets hotter companions that take the dates less seriously, and
+    trades places with them. That parallel tempering carries it between separate modes.
+    """
+
+    def __init__(self, problem: Problem, sampling: Sampling) -> None:
+        self._problem, self._rngs = problem, generators(sampling.seed, sampling.chains)
+        self._ladders = [[_start(problem, rng)] for rng in self._rngs]
+        self._sweeps, self._is_warm = 2, False
+
+    def warm_up(self, thin: int) -> None:
+        if not self._is_warm:
+            side_by_side(self._anneal, len(self._rngs))
+            self._is_warm = True
+        elif thin > 2 and len(self._ladders[0]) == 1 and self._problem.has_wiggles:
+            ratio = np.exp(-min(1.5 / np.sqrt(self._problem.evidence.date_point.size), 0.6))
+            for ladder in self._ladders:
+                ladder += [_heated(ladder[0], ratio**k) for k in range(1, _TEMPERATURES)]
+        self._run(1, _TUNING_SWEEPS, tuning=True)
+        spacing = 2
+        for last in _ROUNDS if thin == 1 else ():
+            trial = self._run(_TRIAL_DRAWS, spacing, tuning=False)
+            slowest = (
+                spacing * autocorrelation_times(trial[..., : self._problem.elbows.size + 2]).max()
+            )
+            if last or slowest < _SLOW:
+                self._sweeps = int(np.clip(np.ceil(0.6 * slowest), 1, _MOST_SWEEPS))
+                break
+            self._add_slow_directions(trial, spacing)
+            self._run(1, _TUNING_SWEEPS // 2, tuning=True)
+            spacing = int(np.clip(slowest / 12, 2, 8))
+
+    def sample(self, draws: int, thin: int) -> Floats:
+        """(chain, draw, number): the ages of the elbows, and then the other parameters."""
+        sweeps = -(-self._sweeps * thin // min(len(self._ladders[0]), 2))
+        return self._run(draws, sweeps, tuning=False, description="Fitting the age model")
+
+    def _add_slow_directions(self, trial: Floats, spacing: int) -> None:
+        """Give every chain the lines along which the ``trial`` draws moved slowest."""
+        prior, count = self._problem.prior, self._problem.elbows.size
+        paces = np.diff(trial[..., :count]) / prior.thickness
+        state = np.concatenate([trial[..., [0, count, count + 1, -1]], paces], axis=-1)
+        watched = np.unique(np.linspace(0, count - 1, _WATCHED).round().astype(int))
+        lines = slow_directions(
+            state, trial[..., [*watched, count, count + 1]], _SLOW / spacing / 2
+        )
+        lines = lines[:_MOST_LINES]
+        for ladder in self._ladders:
+            for k, chain in enumerate(ladder):
+                place = chain.other_steps.size - len(prior.supported)
+                ladder[k] = chain._replace(
+                    directions=np.vstack([chain.directions, lines]),
+                    other_steps=np.insert(chain.other_steps, place, np.ones(len(lines))),
+                )
+
+    def _anneal(self, index: int) -> None:
+        (chain,), out = self._ladders[index], np.empty((1, self._problem.width))
+        for power in _POWERS:
+            chain.powers[:] = power
+            self._advance(chain, _SWEEPS_AT_EACH, True, out, index)
+
+    def _advance(self, chain: Chain, sweeps: int, tuning: bool, out: Floats, index: int) -> None:
+        problem = self._problem
+        advance(problem.prior, problem.evidence, chain, sweeps, tuning, out, self._rngs[index])
+
+    def _run(self, draws: int, sweeps: int, *, tuning: bool, description: str = "") -> Floats:
+        shape = (len(self._rngs), draws, self._problem.width)
+        require_memory(24 * np.prod(shape, dtype=float), "This many iterations of the age model")
+        out = np.empty(shape)
+
+        def run(stage: slice, index: int) -> None:
+            ladder, rows = self._ladders[index], out[index, stage]
+            if len(ladder) == 1:
+                return self._advance(ladder[0], sweeps, tuning, rows, index)
+            for row in rows[:, None]:
+                self._trade(ladder, self._rngs[index])
+                for chain in reversed(ladder):  # The cold one writes last.
+                    self._advance(chain, sweeps, tuning, row, index)
+            return None
+
+        for stage in stages(draws, description) if description else [slice(None)]:
+            side_by_side(partial(run, stage), shape[0])
+        return out
+
+    def _trade(self, ladder: list[Chain], rng: np.random.Generator) -> None:
+        """Offer each two neighbours on the ladder each other's position, from the hottest down."""
+        evidence = self._problem.evidence
+        for k in reversed(range(len(ladder) - 1)):
+            cold, hot = ladder[k], ladder[k + 1]
+            better = change(
+                evidence, cold.position.terms, hot.position.terms, 0, evidence.date_point.size
+            )
+            if (cold.powers[0] - hot.powers[0]) * better > -rng.standard_exponential():
+                ladder[k] = cold._replace(position=hot.position, trial=hot.trial)
+                ladder[k + 1] = hot._replace(position=cold.position, trial=cold.trial)
+
+
+def _copied(position: Position) -> Position:
+    return Position(*(array.copy() for array in position))
+
+
+def _heated(chain: Chain, power: float) -> Chain:
+    positions = _copied(chain.position), _copied(chain.trial)
+    return Chain(
+        *positions,
+        chain.block_steps.copy(),
+        chain.directions,
+        chain.other_steps.copy(),
+        np.array([power, 1]),
+    )
+
+
+def _start(problem: Problem, rng: np.random.Generator) -> Chain:
+    """A draw from the prior, stretched and shifted at random."""
+    prior, evidence = problem.prior, problem.evidence
+    count, points = prior.thickness.size, evidence.offsets.size
+    position = Position(
+        scalars=np.empty(3),
+        innovations=rng.gamma(prior.shape + 1, problem.means / (prior.shape + 1)),
+        rates=prior.shape / problem.means,
+        supported=np.abs(prior.supported[:, 2]) * rng.uniform(0.8, 1.2, len(prior.supported))
+        + 1e-3,
+        kept=np.empty(count),
+        years=np.empty(count),
+        ages=np.empty(points),
+        surviving=np.ones(points),
+        terms=np.ones(len(evidence.observed)),
+    )
+    position.innovations[:] *= 2 ** rng.uniform(-1, 1)
+    span = float(prior.thickness @ problem.means)
+    position.scalars[TOP_AGE] = np.clip(problem.top_age + 0.1 * span * rng.normal(), *prior.top_age)
+    position.scalars[MEMORY] = np.clip(rng.beta(*prior.memory), 0.01, 0.99)
+    position.scalars[SUPPLY] = problem.supply
+    if len(evidence.slice_points):
+        position.scalars[SUPPLY] *= 2 ** rng.uniform(-1, 1)
+        # The slices must leave some 210Pb below them.
+        sliced = evidence.first_point[:-1] <= evidence.slice_points[-1, 1]
+        allowed = np.log(position.scalars[SUPPLY] / (DECAY * prior.least_inventory)) / DECAY
+        longest = np.maximum.accumulate(position.innovations[::-1])[::-1]
+        position.innovations[:] *= min(1, 0.9 * allowed / (prior.thickness @ (longest * sliced)))
+    levels = max(int(np.ceil(np.log2(count))) + 1, 2)
+    others = np.full(3 + 2 * len(prior.segments) + len(prior.supported), 0.3)
+    directions = np.zeros((2, 4 + count))
+    directions[[0, 1], [MEMORY, SUPPLY if len(prior.supported) else TOP_AGE]] = 1
+    blocks = np.full((levels, 8, count // 2 + 1), span / count)
+    chain = Chain(position, _copied(position), blocks, directions, others, np.ones(2))
+    refresh(prior, evidence, chain, np.empty(problem.width))
+    return chain

@@ -1,0 +1,1 @@
+"""Tables of radiocarbon and calendar dates, and profiles of 210Pb."""
