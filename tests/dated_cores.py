@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import pandas as pd
+from prior_cores import intcal
 
 import xr_agedepth as xa
 
@@ -36,3 +38,21 @@ def fit_case(data, case, **changes):
         options["dates"] = folder / settings["otherdates"]
     fit = xa.fit_plum if described["model"] == "plum" else xa.fit_bacon
     return fit(folder / "dates.csv", **options | changes)
+
+
+def varves(data, lake):
+    """The depths in cm and the counted ages in cal BP of a real lake."""
+    table = pd.read_csv(data / "varves" / f"{lake}.txt", sep="\t", decimal=",", usecols=[0, 1])
+    if lake == "holzmaar":
+        return table.dropna().to_numpy(float).T
+    table = table[table["Year"] < 1950].dropna()
+    return table["depth"].to_numpy(float).cumsum() / 10, 1950.0 - table["Year"].to_numpy()
+
+
+def simulated_dates(depths, ages, count, rng, error=35):
+    """Radiocarbon dates of a known chronology, spread evenly but for some jitter."""
+    dated = np.linspace(depths[0], depths[-1], count)
+    dated[1:-1] += rng.uniform(-0.3, 0.3, count - 2) * (dated[1] - dated[0])
+    mean, spread = (np.interp(np.interp(dated, depths, ages), intcal()[0], x) for x in intcal()[1:])
+    measured = rng.normal(mean, np.hypot(error, spread)).clip(min=1)
+    return pd.DataFrame({"depth": dated, "age": measured, "error": error})

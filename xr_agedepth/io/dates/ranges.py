@@ -13,7 +13,7 @@ from xr_agedepth.io.table.column_kinds import depth_role, depth_units_of, is_age
 from xr_agedepth.io.table.model import Table
 
 _LIMIT = r"\b(q?min|q?max|low|upp|high|young|old|from\b|to\b|lo\b|hi\b|ci\b|hpd)"
-_LIMIT += r"|\b[qpx] ?\d|\d %|^[\d ]+$|\b(2 5|97 5|5|95|16|84)$"
+_LIMIT += r"|\b[qpx] ?\d|\d.*%|^[\d ]+$|\b(2 5|97 5|5|95|16|84)$"
 _OFFSET = r"\b(pos|neg|plus|minus)\w*"
 _SD = r"\b(sd|std|stdev|se|sigma|err|error|unc|uncert\w*)\b|[σ±]"
 _CENTRES = (r"\bmedian\b|\b[qpx]? ?50\b|\bq ?500\b", r"\b(best|w?mean)\b")

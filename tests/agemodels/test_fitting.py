@@ -1,0 +1,154 @@
+"""What a user does with fit_bacon and fit_plum, on simulated dates."""
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import xr_agedepth as xa
+from xr_agedepth.agemodels.bacon import run
+
+DATES = pd.DataFrame(
+    {
+        "lab": list("abcdef"),
+        "depth": [5, 25, 45, 60, 80, 100],
+        "age": [620, 1250, 2030, 2460, 3050, 3700],
+        "error": 30,
+    }
+)
+
+
+def profile(pace=6.0, supported=15.0, thickness=1.0):
+    """A simulated profile with no noise, cored in 2020."""
+    bottoms = np.arange(thickness, 30.1, thickness)
+    left = 80 / 0.03114 * np.exp(-0.03114 * pace * np.append(0, bottoms))
+    total = supported - np.diff(left) / thickness
+    columns = {"depth": bottoms, "density": 0.1, "210Pb": total, "sd": 0.03 * total + 0.5}
+    return pd.DataFrame({**columns, "thickness": thickness, "226Ra": supported, "sd 226Ra": 1})
+
+
+@pytest.fixture(scope="module")
+def core():
+    return xa.fit_bacon(DATES)
+
+
+def test_a_default_fit_is_converged_and_records_what_it_chose(core):
+    assert core.max_r_hat <= 1.01
+    assert core.min_ess_bulk >= 1000
+    assert core.sizes["iteration"] == 4000
+    assert np.bincount(core["chain"]).tolist() == [1000] * 4
+    assert (core["age"].diff("depth") > 0).all()
+    assert core["depth"][[0, -1]].to_numpy().tolist() == [5, 100]
+    assert core.thick == pytest.approx(95 / 60)
+    assert float(core["acc_mean"].median()) == pytest.approx(36, rel=0.2)
+    assert "Reimer" in core.references
+
+
+def test_fits_through_dask_are_those_of_the_same_seed(core):
+    same, other = dask.compute(*(dask.delayed(xa.fit_bacon)(DATES, seed=k) for k in (0, 1)))
+    np.testing.assert_array_equal(same["age"], core["age"])
+    assert not np.allclose(other["age"], core["age"])
+    assert abs(other["age"].mean("iteration") - core["age"].mean("iteration")).max() < 15
+
+
+def test_the_unit_of_depth_and_the_order_of_the_rows_change_nothing(core):
+    metres = DATES[::-1].assign(depth=DATES["depth"] / 100).rename(columns={"depth": "depth (m)"})
+    ages = xa.fit_bacon(metres)["age"].to_numpy()
+    np.testing.assert_allclose(ages.mean(axis=0), core["age"].mean("iteration"), atol=15)
+    np.testing.assert_allclose(ages.std(axis=0), core["age"].std("iteration"), rtol=0.12)
+
+
+def test_an_outlier_shows_in_its_misfit_and_does_not_bend_the_model():
+    wrong = pd.concat([DATES, pd.DataFrame([["x", 52, 4500, 30]], columns=DATES.columns)])
+    core = xa.fit_bacon(wrong)
+    misfit = core["date_misfit"].to_series().set_axis(core["date_lab_id"].to_numpy())
+    assert misfit.pop("x") > 30
+    assert misfit.abs().max() < 1.5
+
+
+def test_the_dates_stay_through_a_change_of_scale_proxies_and_saving(core, tmp_path):
+    proxies = pd.DataFrame({"depth": np.arange(5.0, 100), "x": np.arange(95.0)})
+    changed = core.agedepth.with_proxies(proxies).agedepth.to_scale("CE")
+    changed.agedepth.to_netcdf(tmp_path / "core.nc")
+    again = xa.open_ensemble(tmp_path / "core.nc")
+    for name in (name for name in core.coords if name.startswith("date_")):
+        xr.testing.assert_equal(again[name], core[name])
+    cube = again.agedepth.resample()
+    assert not [name for name in cube.coords if name.startswith("date")]
+    assert cube.agedepth.summary().compute().sizes["age"] > 10
+    assert "iteration" not in core.agedepth.summary().dims
+
+
+def test_chains_that_disagree_are_reported(monkeypatch):
+    monkeypatch.setattr(run, "LEAST_ESS", 10**6)
+    monkeypatch.setattr(run, "_MOST_THIN", 1)
+    with pytest.warns(xa.ConvergenceWarning, match="diagnostics=True"):
+        xa.fit_bacon(DATES, thick=20)
+
+
+@pytest.mark.parametrize(
+    ("dates", "options", "message"),
+    [
+        (DATES[:1], {}, "two or more depths"),
+        (DATES.assign(error=[30, 0, 30, 30, 30, 30]), {}, "b is 1250 ± 0"),
+        (DATES.assign(age=DATES["age"] * 20), {}, "beyond IntCal20"),
+        (DATES.assign(age=DATES["age"] - 1500), {}, "postbomb="),
+        (DATES.assign(age=DATES["age"].to_numpy()[::-1]), {}, "younger with depth"),
+        (DATES, {"hiatuses": [120]}, "hiatus at 120 lies outside the dates"),
+        (DATES, {"hiatuses": [120], "bottom": 150}, "hiatus at 120 lies outside the dates"),
+        (DATES, {"hiatuses": [32], "slumps": [(30, 35)]}, "inside a slump"),
+        (DATES, {"thick": 0.01}, "limit is 2,000"),
+        (DATES, {"acc_mean": [10, 20]}, "each of the 1 segments"),
+        (DATES, {"top": 10}, "below the date at 5"),
+        (DATES, {"curve": "IntCal99"}, "no curve 'IntCal99'"),
+        (profile(), {}, "fit_plum"),
+    ],
+)
+def test_bad_dates_and_options_are_refused(dates, options, message):
+    with pytest.raises((ValueError, FileNotFoundError), match=message):
+        xa.fit_bacon(dates, **options)
+
+
+@pytest.mark.parametrize("thickness", [0.5, 2.5])
+def test_plum_and_crs_find_the_true_ages_from_slices_of_any_thickness(thickness):
+    table = profile(thickness=thickness)
+    core = xa.fit_plum(table, coring_year=2020)
+    assert float(core["supply"].mean()) == pytest.approx(80, rel=0.04)
+    for found in (core, xa.crs(table, coring_year=2020)):
+        ages = found.agedepth.age_at([5, 10]).mean("iteration")
+        np.testing.assert_allclose(ages, [-40, -10], atol=2.5)
+
+
+def test_activities_in_dpm_per_gram_give_the_same_ages():
+    table = profile(thickness=2.5)
+    in_dpm = table.assign(**{c: table[c] * 0.06 for c in ("210Pb", "sd", "226Ra", "sd 226Ra")})
+    ages = xa.fit_plum(in_dpm, coring_year=2020, activity_units="dpm/g")
+    assert float(ages.agedepth.age_at(10).mean()) == pytest.approx(-10, abs=2.5)
+    assert float(ages["supply"].mean()) == pytest.approx(80, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (profile().assign(**{"210Pb": 15.0}), {"coring_year": 2020}, "no excess 210Pb"),
+        (profile(), {}, "coring_year="),
+        (profile().assign(sd=0), {"coring_year": 2020}, "slice at 1 cm"),
+        (profile().assign(thickness=2), {"coring_year": 2020}, "slice at"),
+        (profile().iloc[:, :5], {"coring_year": 2020, "radium": "each"}, "column of 226Ra"),
+        (profile(), {"coring_year": 2020, "top": 3}, "surface"),
+    ],
+)
+def test_bad_profiles_are_refused(table, options, message):
+    with pytest.raises(ValueError, match=message):
+        xa.fit_plum(table, **options)
+
+
+def test_a_real_plum_file_goes_to_proxies_on_ages(data):
+    folder = data / "dates/LL14"
+    core = xa.fit_plum(folder / "dates.csv", dates=folder / "other_dates.csv")
+    core = core.agedepth.with_proxies(data / "plum/LL14/LL14_proxies.csv")
+    expected = pd.read_csv(folder / "expected_independent.csv").iloc[5:-10]
+    error = core.agedepth.age_at(expected["depth"]).mean("iteration") - expected["mean"].to_numpy()
+    assert (np.abs(error) < 1.5 * expected["sd"].to_numpy()).all()
+    assert core.agedepth.resample().sizes["proxy"] == 6

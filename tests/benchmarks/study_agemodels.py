@@ -1,0 +1,65 @@
+"""Simulation studies of the age models. Name some of them as arguments, or none for all."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+from timing import row, table
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from dated_cores import simulated_dates, varves
+from prior_cores import CHECKED, DESIGNS, Prior
+
+import xr_agedepth as xa
+
+DATA = Path(__file__).resolve().parents[3] / "shared/data"
+
+
+def real_varves(cores=12):
+    table(
+        f"Real varves with simulated dates, {cores} cores each: share of depths held, and width",
+        *("lake", "dates", "default", "60 sections", "not converged"),
+    )
+    for lake in ("holzmaar", "iceberg"):
+        depths, ages = varves(DATA, lake)
+        checked = np.linspace(depths[0], depths[-1], 200)
+        truth = np.interp(checked, depths, ages)
+        for count in (6, 15, 40):
+            found, failed = np.empty((cores, 2, 2)), 0
+            for seed in range(cores):
+                dates = simulated_dates(depths, ages, count, np.random.default_rng([seed, count]))
+                for k, thick in enumerate((None, np.ptp(depths) / 60)):
+                    core = xa.fit_bacon(dates, thick=thick)
+                    low, high = np.quantile(core.agedepth.age_at(checked), [0.025, 0.975], axis=0)
+                    found[seed, k] = np.mean((low <= truth) & (truth <= high)), np.mean(high - low)
+                    failed += k == 0 and core.max_r_hat > 1.01
+            row(lake, count, *(f"{c:.1%} ({w:.0f} yr)" for c, w in found.mean(axis=0)), failed)
+
+
+def ranks(cores=40):
+    table(
+        f"Ranks of the true ages in {cores} cores drawn from the prior",
+        *("design", "held by the 95% band", f"least of {CHECKED.size} p-values of uniformity"),
+    )
+    # Limits are not measured with an error, and so cannot be drawn.
+    for number, design in enumerate(name for name in DESIGNS if "minimum" not in name):
+        rng, found = np.random.default_rng(number), []
+        while len(found) < cores:
+            prior = Prior(design, 50, rng)
+            error = 3 if prior.is_plum else 20
+            measured, k = prior.measure(error, rng)
+            try:
+                ages = prior.fit(measured, error).agedepth.age_at(CHECKED).to_numpy()
+            except ValueError:  # A choice that rests on the data alone leaves the ranks uniform.
+                continue
+            found.append((ages < prior.ages(CHECKED)[k]).mean(axis=0))
+        held = np.mean(np.abs(np.array(found) - 0.5) < 0.475)
+        row(design, f"{held:.1%}", f"{stats.kstest(found, 'uniform').pvalue.min():.3f}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or ("real_varves", "ranks"):
+        globals()[name]()
