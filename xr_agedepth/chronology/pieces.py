@@ -2,10 +2,27 @@
 
 import numpy as np
 
-from xr_agedepth._types import Floats
-from xr_agedepth.chronology.curves import lookup
+from xr_agedepth._types import Bools, Floats
+from xr_agedepth.chronology.breaks import Breaks
+from xr_agedepth.chronology.curves import Frame, apart, lookup
 from xr_agedepth.chronology.gaps import long_gaps
 from xr_agedepth.chronology.kernels import Pieces
+
+
+def hiatus_sides(frame: Frame, breaks: Breaks) -> Floats:
+    """The slump-free depths above and below each hiatus, as rows."""
+    knots, upper = apart(frame), np.flatnonzero(frame.gaps)
+    sides = np.column_stack([knots[upper], knots[upper + 1]])
+    # A hiatus beyond the knots that a selection kept still parts the samples around it.
+    outer = breaks.slump_free(breaks.hiatuses)
+    outer = outer[(outer < knots[0]) | (outer >= knots[-1])]
+    return np.sort(np.vstack([sides, np.column_stack([outer, np.nextafter(outer, np.inf)])]), 0)
+
+
+def parted(depths: Floats, gaps: Floats) -> Bools:
+    """Whether a hiatus lies between each two samples. Each row of ``gaps`` is one's two sides."""
+    begun, ended = np.searchsorted(gaps[:, 0], depths), np.searchsorted(gaps[:, 1], depths, "right")
+    return np.asarray(begun[1:] != ended[:-1])
 
 
 def pieces_of(depths: Floats, gaps: Floats, *, nearest: bool, max_gap: float | None) -> Pieces:
@@ -15,9 +32,8 @@ def pieces_of(depths: Floats, gaps: Floats, *, nearest: bool, max_gap: float | N
     # The age of an end sample may be inverted to a depth that misses it by rounding.
     reach = 1e-11 * max(np.abs(depths).max(), 1e-3)
     steps = np.diff(depths)
-    begun, ended = np.searchsorted(gaps[:, 0], depths), np.searchsorted(gaps[:, 1], depths, "right")
-    joined = begun[1:] == ended[:-1]
-    joined &= ~long_gaps(depths, max_gap)
+    ended = np.searchsorted(gaps[:, 1], depths, "right")
+    joined = ~(parted(depths, gaps) | long_gaps(depths, max_gap))
     to_next, to_last = np.append(joined, False), np.insert(joined, 0, False)
     lower_sides = np.concatenate([[-np.inf], gaps[:, 1], [np.inf]])
     spacing = np.concatenate([[np.inf], steps, [np.inf]])

@@ -1,5 +1,6 @@
 """Proxies on a core: attaching a table, their measurement errors, and their measured samples."""
 
+import hashlib
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -33,6 +34,12 @@ class Record(NamedTuple):
     depth: Floats
     value: Floats
     error: Floats | None
+    thickness: Floats | None = None  # Of the slices, and zero where it is not known.
+
+    def key(self, seed: int | None) -> int:
+        """What sets a proxy's errors apart: from another proxy's, and from another core's."""
+        content = f"{seed} {self.name}".encode() + self.depth.tobytes() + self.value.tobytes()
+        return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
 def proxy_names(core: xr.Dataset) -> list[Hashable]:

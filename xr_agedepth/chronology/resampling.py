@@ -1,11 +1,10 @@
 """Proxies on an age axis, for every iteration."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 import numpy as np
 import xarray as xr
@@ -13,18 +12,20 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import as_seed, one_of
+from xr_agedepth._lazy.jobs import Job
 from xr_agedepth._lazy.planned import Index, Positions, as_key
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology import gaps, kernels
 from xr_agedepth.chronology.breaks import Breaks, breaks_of
-from xr_agedepth.chronology.curves import Curves, Frame, Grid, apart
+from xr_agedepth.chronology.conditional.drawing import Drawing
+from xr_agedepth.chronology.curves import Curves, Frame, Grid
 from xr_agedepth.chronology.ensemble import Ensemble
 from xr_agedepth.chronology.grids import cell_edges, round_grid
 from xr_agedepth.chronology.inversion import AtAges, age_coordinate
-from xr_agedepth.chronology.pieces import pieces_of
+from xr_agedepth.chronology.pieces import hiatus_sides, pieces_of
 from xr_agedepth.chronology.proxies import Record, records
 
-Method = Literal["linear", "nearest", "mean"]
+Method = Literal["linear", "nearest", "mean", "conditional"]
 MOST_DEFAULT_AGES = 2000
 
 
@@ -133,7 +134,7 @@ def resample_records(
     must_overlap: bool = True,
 ) -> xr.DataArray:
     """`resample` for records at hand. Ages that all miss the core may be allowed to give NaN."""
-    one_of("method", method, ("linear", "nearest", "mean"))
+    one_of("method", method, get_args(Method))
     if max_gap is not None and not max_gap >= 0:
         raise ValueError(f"max_gap is a distance in depth and cannot be {max_gap}.")
     if np.dtype(dtype) not in (np.float64, np.float32):
@@ -141,17 +142,14 @@ def resample_records(
     seed = as_seed(seed)
     ensemble = Ensemble.of(core, slump_free=True)
     axis = age_coordinate(ensemble, age)
-    cells = _cells(axis.data) if method == "mean" else None
-    job = _Resampling(
-        axis.data,
-        must_overlap,
-        cells,
-        chosen,
-        breaks_of(core),
-        method,
-        max_gap,
-        seed if noise else None,
-    )
+    job: Job
+    if method == "conditional":
+        given = chosen if noise else [record._replace(error=None) for record in chosen]
+        job = Drawing(axis.data, must_overlap, given, breaks_of(core), max_gap, seed)
+    else:
+        cells = _cells(axis.data) if method == "mean" else None
+        reading = (chosen, breaks_of(core), method, max_gap, seed if noise else None)
+        job = _Resampling(axis.data, must_overlap, cells, *reading)
     coords = {
         **ensemble.iteration_coords(),
         "age": axis,
@@ -237,15 +235,7 @@ class _Resampling(AtAges):
     seed: int | None
 
     def setup(self, frame: Frame) -> _Setup:
-        knots, upper = apart(frame), np.flatnonzero(frame.gaps)
-        sides = np.column_stack([knots[upper], knots[upper + 1]])
-        # A hiatus beyond the knots that a selection kept still parts the samples around it.
-        outer = self.breaks.slump_free(self.breaks.hiatuses)
-        outer = outer[(outer < knots[0]) | (outer >= knots[-1])]
-        sides = np.sort(
-            np.vstack([sides, np.column_stack([outer, np.nextafter(outer, np.inf)])]), 0
-        )
-
+        sides = hiatus_sides(frame, self.breaks)
         alike: dict[tuple[bytes, bool], list[int]] = {}
         for p, record in enumerate(self.records):
             alike.setdefault((record.depth.tobytes(), self._is_noisy(record)), []).append(p)
@@ -270,16 +260,9 @@ class _Resampling(AtAges):
         for p, record in enumerate(grouped):
             values[:count, p] = record.value
             errors[:count, p] = record.error if noisy else 0.0
-        keys = np.array([self._key(record) for record in grouped if noisy], np.uint64)
+        keys = np.array([record.key(self.seed) for record in grouped if noisy], np.uint64)
         steps = np.arange(len(values), dtype=np.uint64)[:, None] * kernels.GOLDEN
         return kernels.Samples(values, errors, keys + steps)
-
-    def _key(self, record: Record) -> int:
-        """What sets a proxy's draws apart: from another proxy's, and from another core's."""
-        content = (
-            f"{self.seed} {record.name}".encode() + record.depth.tobytes() + record.value.tobytes()
-        )
-        return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
     @staticmethod
     def fill(shared: Any, curves: Curves, columns: Index, rows: slice, out: NDArray[Any]) -> None:

@@ -7,24 +7,46 @@ ones at every access.
 """
 
 from xr_agedepth.chronology.kernels.averaging import average
+from xr_agedepth.chronology.kernels.drawing import (
+    NODE,
+    NORMALS,
+    PARTS,
+    Bridges,
+    Fit,
+    Warp,
+    draw_between,
+    unwarp,
+)
+from xr_agedepth.chronology.kernels.filtering import BATCH, UNRELATED, likelihoods
 from xr_agedepth.chronology.kernels.inverting import invert, prepare
 from xr_agedepth.chronology.kernels.lookup import RUN, Lookup, fill_table
 from xr_agedepth.chronology.kernels.noise import GOLDEN, Keys, Samples, row_keys
 from xr_agedepth.chronology.kernels.reading import Pieces, Reader, read, read_lines
 
 __all__ = [
+    "BATCH",
     "GOLDEN",
+    "NODE",
+    "NORMALS",
+    "PARTS",
     "RUN",
+    "UNRELATED",
+    "Bridges",
+    "Fit",
     "Keys",
     "Lookup",
     "Pieces",
     "Reader",
     "Samples",
+    "Warp",
     "average",
+    "draw_between",
     "fill_table",
     "invert",
+    "likelihoods",
     "prepare",
     "read",
     "read_lines",
     "row_keys",
+    "unwarp",
 ]

@@ -27,7 +27,7 @@ class Samples(NamedTuple):
 
 
 @leaf_kernel
-def _scramble(bits: Any) -> Any:
+def scramble(bits: Any) -> Any:
     """`_mix` but for its last step, which improves only the low bits."""
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     return (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
@@ -36,7 +36,7 @@ def _scramble(bits: Any) -> Any:
 @leaf_kernel
 def _mix(bits: Any) -> Any:
     """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
-    bits = _scramble(bits)
+    bits = scramble(bits)
     return bits ^ (bits >> uint64(31))
 
 
@@ -89,11 +89,11 @@ def draw(samples: Samples, width: Any, row: Any, first: Any, last: Any, out: Flo
     while j < end:
         # The rare case is kept out of the inner loop, which so has the registers to itself.
         while j < end:
-            layer, x = _candidate(_scramble(row + keys[j]))
+            layer, x = _candidate(scramble(row + keys[j]))
             if abs(x) >= WIDTHS[layer + ONE]:
                 break
             out[j] = values[j] + errors[j] * x
             j += ONE
         if j < end:
-            out[j] = values[j] + errors[j] * _rare_normal(_scramble(row + keys[j]))
+            out[j] = values[j] + errors[j] * _rare_normal(scramble(row + keys[j]))
             j += ONE

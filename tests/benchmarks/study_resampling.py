@@ -1,0 +1,195 @@
+"""How often the bands of "linear" and "conditional" hold the truth, and what each costs.
+
+    python tests/benchmarks/study_resampling.py [simulated] [ratios] [slices] [real] [speed]
+
+with ``tests`` and ``tests/benchmarks`` on ``PYTHONPATH``.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import dask
+import numpy as np
+import pandas as pd
+import xarray as xr
+from rough_records import KINDS, chronologies, signal
+from timing import row, table
+
+import xr_agedepth as xa
+from xr_agedepth.chronology.breaks import breaks_of
+from xr_agedepth.chronology.proxies import records
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+METHODS = ("linear", "conditional")
+YEARS = np.arange(-500, 2500)
+GRID = np.arange(200, 1800)
+CORES, ITERATIONS = 100, 200
+
+
+def truth_of(kind, rng):
+    if kind == "smooth":
+        periods, phases = rng.uniform(250, 1200, (4, 1)), rng.uniform(0, 7, (4, 1))
+        return np.sin(2 * np.pi * YEARS / periods + phases).sum(axis=0) / np.sqrt(2)
+    if kind == "narrow peaks":
+        centres = rng.uniform(0, 2000, (8, 1))
+        peaks = 5 * np.exp(-0.5 * ((YEARS - centres) / 10) ** 2).sum(axis=0)
+        return 2 + 0.3 * signal("red 100", YEARS.size, rng) + peaks
+    return signal(kind, YEARS.size, rng)
+
+
+def sampled(rng, truths, count, age_error, error):
+    """A core with unevenly spaced samples of each of the yearly ``truths``."""
+    core, true_ages = chronologies(rng, age_error=age_error, iterations=ITERATIONS)
+    depth = (np.arange(count) + rng.uniform(0.1, 0.9, count)) * 100 / count
+    years = np.rint(np.interp(depth, core["depth"], true_ages)).astype(int) - YEARS[0]
+    for name, truth in truths.items():
+        core[name] = ("sample_depth", truth[years] + error * rng.standard_normal(count))
+    core = core.assign_coords(sample_depth=depth)
+    return core.agedepth.with_errors(dict.fromkeys(truths, error)) if error else core
+
+
+def held(draws, truth):
+    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
+    return np.mean(((low <= truth) & (truth <= high))[~np.isnan(low + truth)])
+
+
+def percents(shares):
+    """Pairs of linear and conditional, from shares over (case, method, column)."""
+    return [f"{a:.0f} / {b:.0f}" for a, b in 100 * np.mean(shares, axis=0).T]
+
+
+def simulated(rng):
+    columns = ("each age", "200-year mean", "200-year maximum")
+    table("Held, linear / conditional (%)", "signal", "samples", "age error", *columns)
+    cases = [(kind, 40, 1) for kind in (*KINDS, "smooth", "narrow peaks")]
+    cases += [("red 100", 40, 40), ("red 100", 12, 1), ("red 100", 200, 1), ("1/f", 200, 40)]
+    for kind, count, age_error in cases:
+        shares = []
+        for _ in range(CORES):
+            truth = truth_of(kind, rng)
+            core = sampled(rng, {"x": truth}, count, age_error, 0.1)
+            true, found = truth[GRID - YEARS[0]], []
+            for method in METHODS:
+                draws = core.agedepth.resample(GRID, method=method).to_numpy()[..., 0]
+                periods, true_periods = draws.reshape(ITERATIONS, -1, 200), true.reshape(-1, 200)
+                found.append(
+                    [held(draws[:, ::11], true[::11])]
+                    + [held(f(periods, axis=2), f(true_periods, axis=1)) for f in (np.mean, np.max)]
+                )
+            shares.append(found)
+        row(kind, count, age_error, *percents(shares))
+
+
+def ratios(rng):
+    table("A ratio held, linear / conditional (%)", "correlation of logarithms", "each age")
+    for correlation in (-0.8, 0, 0.8, 0.95, 0.99):
+        shares = []
+        for _ in range(CORES):
+            first, other = (truth_of("red 100", rng) for _ in "ab")
+            second = correlation * first + np.sqrt(1 - correlation**2) * other
+            truths = {"a": np.exp(0.4 * first), "b": 3 * np.exp(0.4 * second)}
+            core = sampled(rng, truths, 40, 0.01, 0)
+            true = (truths["a"] / truths["b"])[GRID[::11] - YEARS[0]]
+            cubes = (core.agedepth.resample(GRID[::11], method=m).to_numpy() for m in METHODS)
+            shares.append([[held(cube[..., 0] / cube[..., 1], true)] for cube in cubes])
+        row(correlation, *percents(shares))
+
+
+def exactly_dated(top, bottom, iterations=ITERATIONS):
+    """A core whose ages are its depths."""
+    ages = np.tile([top, bottom], (iterations, 1)).astype(float)
+    return xr.Dataset({"age": (("iteration", "depth"), ages)}, {"depth": [top, bottom]})
+
+
+def slices(rng):
+    columns = ("thickness not given", "given")
+    table("Another slice held, linear / conditional (%)", "signal", "slices cover", *columns)
+    for kind, width in [(k, w) for k in ("white", "red 100", "1/f") for w in (15, 49)]:
+        shares = []
+        for _ in range(CORES // 2):
+            means = np.convolve(truth_of(kind, rng), np.ones(width) / width, "same")
+            depth = np.arange(0, 2000, 49)
+            frame = pd.DataFrame({"depth": depth, "x": means[depth - YEARS[0]]})
+            cores = [
+                exactly_dated(0, 2000).agedepth.with_proxies(frame, **given)
+                for given in ({}, {"thickness": width})
+            ]
+            grid = GRID[::11]
+            true = means[grid - YEARS[0], None]
+            shares.append(
+                [
+                    [held(core.agedepth.resample(grid, method=m).to_numpy(), true) for core in cores]
+                    for m in METHODS
+                ]
+            )
+        row(kind, f"{width / 49:.0%}", *percents(shares))
+
+
+def real_records():
+    """For each site, its proxies as rows of slump-free depths and values."""
+    kite, lake = DATA / "bacon/KITE_M4", DATA / "plum/LL14"
+    odp = xa.open_ensemble(DATA / "lipd/ODP846/ODP846.Lawrence.2006.lpd")
+    sources = {
+        "Crystal": xa.open_ensemble(DATA / "lipd/Crystal/Crystal.McCabe-Glynn.2013.lpd"),
+        "ODP846": odp,
+        "KITE_M4": xa.open_ensemble(kite).agedepth.with_proxies(kite / "KITE_LOI_GrainSize.csv"),
+        "LL14": xa.read_proxies(lake / "LL14_proxies.csv"),
+        "Holzmaar": xa.read_proxies(DATA / "varves/holzmaar.txt"),
+    }
+    for site, source in sources.items():
+        free = breaks_of(source).slump_free
+        found = [r._replace(depth=free(r.depth)) for r in records(source) if r.depth.size >= 50]
+        yield site, found
+
+
+def left_out(record, every, start):
+    """For each method, the share of left-out samples that it holds, and its mean error (CRPS)."""
+    kept = np.arange(record.depth.size) % every == start
+    core = exactly_dated(record.depth[0], record.depth[-1])
+    core[record.name] = ("sample_depth", record.value[kept], {"units": record.units})
+    core, true, found = core.assign_coords(sample_depth=record.depth[kept]), record.value[~kept], []
+    for method in METHODS:
+        draws = core.agedepth.resample(record.depth[~kept], method=method).to_numpy()[..., 0]
+        score = abs(draws - true).mean(axis=0) - abs(np.diff(draws, axis=0)).mean(axis=0) / 2
+        found.append([held(draws, true), np.nanmean(score)])
+    return found
+
+
+def real(_):
+    columns = ("held, linear / conditional (%)", "range over proxies", "CRPS over linear's")
+    table("Left-out samples", "record", "proxies", "samples", "kept", *columns)
+    for site, proxies in real_records():
+        for every in (3, 10):
+            found = np.array(
+                [[left_out(r, every, k) for k in range(0, every, every // 3)] for r in proxies]
+            ).mean(axis=1)
+            shares, count = 100 * found[:, 1, 0], int(np.median([r.depth.size for r in proxies]))
+            score = np.median(found[:, 1, 1] / found[:, 0, 1])
+            spread = f"{shares.min():.0f} to {shares.max():.0f}"
+            held_by_both = percents(found[..., :1])
+            row(site, len(proxies), count, f"1 in {every}", *held_by_both, spread, f"{score:.2f}")
+
+
+def speed(rng):
+    table("CPU seconds, 4,000 iterations x 2,000 ages", "samples", "proxies", *METHODS, "ratio")
+    for count, proxies in ((40, 1), (500, 1), (2000, 1), (50_000, 1), (500, 5)):
+        core, _ = chronologies(rng, iterations=4000)
+        for p in range(proxies):
+            core[f"p{p}"] = ("sample_depth", 10 + signal("red 30", count, rng))
+        core = core.assign_coords(sample_depth=np.linspace(0, 100, count))
+        core = core.agedepth.with_errors({f"p{p}": 0.1 for p in range(proxies)})
+        times = np.empty((3, 2))
+        for turn, m in np.ndindex(times.shape):
+            start = time.process_time()
+            core.agedepth.resample(np.arange(2000), method=METHODS[m]).compute()
+            times[turn, m] = time.process_time() - start
+        linear, conditional = times.min(axis=0)
+        row(count, proxies, f"{linear:.2g}", f"{conditional:.2g}", f"{conditional / linear:.1f}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (simulated, ratios, slices, real, speed)}
+    with dask.config.set(scheduler="synchronous"):
+        for name in sys.argv[1:] or parts:
+            parts[name](np.random.default_rng(2718))

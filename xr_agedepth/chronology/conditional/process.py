@@ -1,0 +1,105 @@
+"""One proxy's fitted process, ready to be drawn."""
+
+from dataclasses import dataclass, field
+from math import isqrt
+
+import numpy as np
+
+from xr_agedepth._types import Bools, Floats
+from xr_agedepth.chronology import kernels
+from xr_agedepth.chronology.conditional import bridges
+from xr_agedepth.chronology.conditional.fitting import (
+    SHORTEST_STEP,
+    Settings,
+    draw_settings,
+    fitted_samples,
+)
+from xr_agedepth.chronology.conditional.normals import hashed, normals_for
+from xr_agedepth.chronology.conditional.states import conditionals
+from xr_agedepth.chronology.conditional.warping import warped
+from xr_agedepth.chronology.proxies import Record
+
+# Settings times samples. A longer record gets fewer settings, and has less doubt about them.
+_MOST_STATES, _MOST_SIDE = 6000, 12
+
+
+@dataclass(eq=False)
+class Process:
+    """A proxy that is fitted when it is first drawn, so only if it is wanted."""
+
+    record: Record
+    depths: Floats  # Slump-free.
+    parted: Bools  # Whether a hiatus lies between each two samples.
+    pieces: kernels.Pieces
+    seed: int
+    _fit: kernels.Fit | None = field(default=None, init=False)
+
+    def draw(self, depths: Floats, rows: kernels.Keys) -> Floats:
+        """The proxy at ``depths``, which has a row for each of the iterations' keys, ``rows``."""
+        if not self.depths.size:
+            return np.full(depths.shape, np.nan)
+        fit = self._fit = self._fit or self._fitted()
+        found = np.empty(depths.shape)
+        tables = bridges.tables(self.record.thickness is not None)
+        kernels.draw_between(depths, rows, self.pieces, fit, tables, found)
+        kernels.unwarp(found.reshape(-1), fit.warp, _exponentials(found, fit.warp).reshape(-1))
+        return found
+
+    def _fitted(self) -> kernels.Fit:
+        steps, count = np.diff(self.depths), self.depths.size
+        usual = np.median(steps[steps > 0]) if steps.any() else 1.0
+        scaled = np.where(self.parted, 2 * kernels.UNRELATED, steps / usual)
+        positions = np.concatenate([[0.0], np.cumsum(scaled)])
+        some = fitted_samples(count)
+        warp, values, errors = warped(self.record, some)
+        side = min(max(isqrt(_MOST_STATES // count), 1), _MOST_SIDE)
+        settings = draw_settings(positions[some], values[some], errors[some], side)
+
+        covers = np.zeros(count)
+        if (thickness := self.record.thickness) is not None:
+            covers[:-1] = ((thickness[:-1] + thickness[1:]) / 2 / steps.clip(1e-300)).clip(0, 1)
+        own_key = self.record.key(self.seed)
+        seed_key = int(hashed(*np.frombuffer(str(self.seed).encode(), np.uint8)))
+        # In single precision, so that rounding does not part the depths of two proxies.
+        labels = (self.depths + 0.0).astype(np.float32).view(np.uint32).astype(np.uint64)
+        repeats = np.arange(count) - np.maximum.accumulate(
+            np.where(np.diff(labels, prepend=labels[0]) != 0, np.arange(count), 0)
+        )
+        keys = hashed(seed_key, labels, repeats.astype(np.uint64))
+        return kernels.Fit(
+            _nodes(settings, scaled, values, errors, covers).ravel(),
+            np.column_stack([settings.level, settings.sd, settings.nugget]).ravel(),
+            np.concatenate([keys[:1], keys, keys[-1:]]),
+            normals_for(positions, values, keys, own_key),
+            np.array([seed_key, own_key, side], np.uint64),
+            warp,
+        )
+
+
+def _exponentials(found: Floats, warp: kernels.Warp) -> Floats:
+    """What `unwarp` needs of a logarithm, which NumPy works out several times faster than Numba."""
+    if np.isinf(warp.low) and np.isinf(warp.high):
+        return found
+    powers = -np.maximum(found, warp.first) if np.isinf(warp.low) else np.minimum(found, warp.last)
+    return np.exp(powers, out=powers)
+
+
+def _nodes(
+    settings: Settings, steps: Floats, values: Floats, errors: Floats, covers: Floats
+) -> Floats:
+    """Over (setting, sample, `kernels.NODE`), with a blank sample before and after the record."""
+    smooth, rate, sd, nugget, level = (x[:, None] for x in settings)
+    steps = np.pad(rate * steps, [(0, 0), (1, 1)], constant_values=kernels.UNRELATED)
+    steps = np.maximum(steps, np.where(smooth, SHORTEST_STEP, 1e-9))
+    scatter = nugget**2 + errors**2
+    nodes = np.zeros((len(rate), values.size + 2, kernels.NODE))
+    inner, share = nodes[:, 1:-1], nugget**2 / scatter
+    inner[..., :13] = conditionals(steps[:, :-1], smooth, (values - level) / sd, scatter / sd**2)
+    rest = (
+        *(np.sqrt(share), np.sqrt(1 - share), values - level, errors),
+        *bridges.process_rows(steps[:, 1:], smooth, covers),
+        bridges.nugget_rows(covers),
+    )
+    for column, part in enumerate(rest, 13):
+        inner[..., column] = part
+    return nodes
