@@ -119,7 +119,10 @@ def slices(rng):
             true = means[grid - YEARS[0], None]
             shares.append(
                 [
-                    [held(core.agedepth.resample(grid, method=m).to_numpy(), true) for core in cores]
+                    [
+                        held(core.agedepth.resample(grid, method=m).to_numpy(), true)
+                        for core in cores
+                    ]
                     for m in METHODS
                 ]
             )

@@ -27,6 +27,12 @@ def metres(unit: str) -> float:
     return _METRES[unit]
 
 
+def in_unit(lengths: Floats, own: object, wanted: object) -> Floats:
+    """Lengths in the ``wanted`` unit if both units are known, and otherwise as they are."""
+    old, new = parse_depth_units(own), parse_depth_units(wanted)
+    return lengths * (metres(old) / metres(new)) if old and new and old != new else lengths
+
+
 def on_core_depths(
     samples: Floats, sample_units: object, knots: Floats, knot_units: object, *, trusted: bool
 ) -> Floats:

@@ -14,12 +14,18 @@ from xr_agedepth._lazy.arrays import read_now
 from xr_agedepth._types import Floats, Ints, Variable
 from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.chronology.core import ages_of, with_step
-from xr_agedepth.chronology.depths import on_core_depths
+from xr_agedepth.chronology.depths import in_unit, on_core_depths
 from xr_agedepth.chronology.measurement_errors import (
     CHECKSUM_SUFFIX,
     ERROR_SUFFIX,
     ErrorReader,
     with_error,
+)
+from xr_agedepth.chronology.thickness import (
+    THICKNESS,
+    thickness_of,
+    thickness_variable,
+    unused_name,
 )
 
 Errors = Mapping[str, ArrayLike | str]
@@ -73,10 +79,8 @@ def records(
         record = _record(core, name, reader.of(name) if errors else None)
         if breaks.slumps.size:
             kept = ~breaks.in_slump(record.depth)
-            error = None if record.error is None else record.error[kept]
-            record = record._replace(
-                depth=record.depth[kept], value=record.value[kept], error=error
-            )
+            by_sample: list[Any] = [None if x is None else x[kept] for x in record[2:]]
+            record = Record(record.name, record.units, *by_sample)
         found.append(record)
     return found
 
@@ -102,10 +106,13 @@ def _record(core: xr.Dataset, name: Hashable, error: Floats | None) -> Record:
     measured = ~np.isnan(value)
     depth, value = depth[measured], value[measured]
     error = None if error is None else error[measured]
+    thickness = thickness_of(core, name)
+    thickness = None if thickness is None else np.nan_to_num(thickness[measured])
     if (depth[1:] <= depth[:-1]).any():
         depth, group = np.unique(depth, return_inverse=True)
         value, error = _averaged(group, depth.size, value, error)
-    return Record(str(name), str(variable.attrs.get("units", "")), depth, value, error)
+        thickness = None if thickness is None else _averaged(group, depth.size, thickness, None)[0]
+    return Record(str(name), str(variable.attrs.get("units", "")), depth, value, error, thickness)
 
 
 def _check(name: Hashable, depth: Floats, value: Floats, error: Floats | None) -> None:
@@ -231,12 +238,20 @@ def attach(
         core = snapped.reindex(sample_depth=merged)
     variables: dict[Hashable, Any] = {}
     coords: dict[str, Any] = {"sample_depth": ("sample_depth", merged, depth_attrs)}
+    renamed: dict[str, str] = {}
     for name, (value, error) in columns.items():
+        attrs = dict(table.variables[name].attrs)
+        stated, thickness = attrs.pop(THICKNESS, None), thickness_of(table, name)
+        if thickness is not None:
+            if stated not in renamed:
+                renamed[stated] = unused_name({*core.variables, *names, *coords})
+                thickness = in_unit(thickness[placed], units, unit)
+                thickness, _ = _averaged(group[before.size :], merged.size, thickness, None)
+                coords[renamed[stated]] = thickness_variable(thickness, unit)
+            attrs[THICKNESS] = renamed[stated]
         error = None if error is None else error[placed]
         value, error = _averaged(group[before.size :], merged.size, value[placed], error)
-        variables[name] = _named(
-            name, xr.Variable("sample_depth", value, table.variables[name].attrs)
-        )
+        variables[name] = _named(name, xr.Variable("sample_depth", value, attrs))
         if error is not None:
             variables[name], added = with_error(name, variables[name], error)
             coords |= added

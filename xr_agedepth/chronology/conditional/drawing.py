@@ -46,9 +46,9 @@ class Drawing(AtAges):
     def fill(shared: Any, curves: Curves, columns: Index, rows: slice, out: NDArray[Any]) -> None:
         (ages, processes), curves = shared, curves.rows(rows)
         grid = Grid.of(ages[as_key(columns[0])], curves.frame)
-        steps = np.diff(grid.slots)
-        slots = slice(None) if (steps == 1).all() else slice(None, None, -1)
+        # Ages in either order are written as a slice, which is several times faster.
+        steps = np.unique(np.diff(grid.slots))
+        slots: Any = slice(None, None, int(steps[0])) if steps.size == 1 else grid.slots
         for some, depths in curves.inverted(grid):
             for place, proxy in enumerate(columns[1]):
-                drawn = processes[proxy].draw(depths, curves.keys[some])
-                out[some, slots if (abs(steps) == 1).all() else grid.slots, place] = drawn
+                out[some, slots, place] = processes[proxy].draw(depths, curves.keys[some])

@@ -9,7 +9,7 @@ are, although neither is made with any knowledge of the other proxy.
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology import kernels
@@ -17,7 +17,7 @@ from xr_agedepth.chronology import kernels
 _WAVES, _MOST_SAMPLES = 8, 1024
 
 
-def hashed(*parts: kernels.Keys | int) -> kernels.Keys:
+def hashed(*parts: ArrayLike) -> kernels.Keys:
     """One key for each place in the broadcast ``parts``."""
     rows = np.stack(np.broadcast_arrays(*(np.asarray(x, np.uint64) for x in parts)), axis=-1)
     keys = np.empty(rows.shape[:-1], np.uint64)
@@ -48,8 +48,8 @@ def normals_for(
         chosen = np.sort(np.argpartition(keys, _MOST_SAMPLES)[:_MOST_SAMPLES])
         amplitudes, keys = amplitudes[chosen], keys[chosen]
     if amplitudes.size < 3 or abs(amplitudes).max() < 1e-9:  # Nothing tells of a correlation.
-        amplitudes, keys = np.ones(32), hashed(proxy_key, np.arange(32, dtype=np.uint64))
-    waves, half = hashed(keys[:, None], np.arange(_WAVES, dtype=np.uint64)), kernels.NORMALS // 2
+        amplitudes, keys = np.ones(32), hashed(proxy_key, np.arange(32))
+    waves, half = hashed(keys[:, None], np.arange(_WAVES)), kernels.NORMALS // 2
     phases = np.exp(2j * np.pi * (waves >> np.uint64(32)) / 2**32)
     spectrum = np.zeros(half + 1, complex)
     np.add.at(spectrum, 1 + waves % np.uint64(half - 1), amplitudes[:, None] * phases)

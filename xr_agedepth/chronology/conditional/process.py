@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from math import isqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology import kernels
@@ -32,20 +34,20 @@ class Process:
     parted: Bools  # Whether a hiatus lies between each two samples.
     pieces: kernels.Pieces
     seed: int
-    _fit: kernels.Fit | None = field(default=None, init=False)
+    _fit: tuple[kernels.Warp, kernels.Fit] | None = field(default=None, init=False)
 
     def draw(self, depths: Floats, rows: kernels.Keys) -> Floats:
         """The proxy at ``depths``, which has a row for each of the iterations' keys, ``rows``."""
         if not self.depths.size:
             return np.full(depths.shape, np.nan)
-        fit = self._fit = self._fit or self._fitted()
+        warp, fit = self._fit = self._fit or self._fitted()
         found = np.empty(depths.shape)
         tables = bridges.tables(self.record.thickness is not None)
         kernels.draw_between(depths, rows, self.pieces, fit, tables, found)
-        kernels.unwarp(found.reshape(-1), fit.warp, _exponentials(found, fit.warp).reshape(-1))
+        kernels.unwarp(found.reshape(-1), warp, _exponentials(found, warp).reshape(-1))
         return found
 
-    def _fitted(self) -> kernels.Fit:
+    def _fitted(self) -> tuple[kernels.Warp, kernels.Fit]:
         steps, count = np.diff(self.depths), self.depths.size
         usual = np.median(steps[steps > 0]) if steps.any() else 1.0
         scaled = np.where(self.parted, 2 * kernels.UNRELATED, steps / usual)
@@ -58,21 +60,16 @@ class Process:
         covers = np.zeros(count)
         if (thickness := self.record.thickness) is not None:
             covers[:-1] = ((thickness[:-1] + thickness[1:]) / 2 / steps.clip(1e-300)).clip(0, 1)
-        own_key = self.record.key(self.seed)
-        seed_key = int(hashed(*np.frombuffer(str(self.seed).encode(), np.uint8)))
-        # In single precision, so that rounding does not part the depths of two proxies.
-        labels = (self.depths + 0.0).astype(np.float32).view(np.uint32).astype(np.uint64)
-        repeats = np.arange(count) - np.maximum.accumulate(
-            np.where(np.diff(labels, prepend=labels[0]) != 0, np.arange(count), 0)
-        )
-        keys = hashed(seed_key, labels, repeats.astype(np.uint64))
-        return kernels.Fit(
-            _nodes(settings, scaled, values, errors, covers).ravel(),
-            np.column_stack([settings.level, settings.sd, settings.nugget]).ravel(),
-            np.concatenate([keys[:1], keys, keys[-1:]]),
-            normals_for(positions, values, keys, own_key),
-            np.array([seed_key, own_key, side], np.uint64),
-            warp,
+        nodes, stretches = _nodes(settings, scaled, values, errors, covers)
+        keys, own_key = _sample_keys(self.depths), self.record.key(self.seed)
+        nodes["key"][:, 1:-1] = keys >> np.uint64(32)
+        seed_key = hashed(*np.frombuffer(str(self.seed).encode(), np.uint8))
+        return warp, kernels.Fit(
+            nodes.ravel(),
+            stretches.ravel(),
+            np.column_stack([settings.level, settings.sd, settings.nugget]),
+            normals_for(positions, values, hashed(keys, seed_key), own_key),
+            *(np.uint64(seed_key), np.uint64(own_key), side, count, warp.centre, warp.spread),
         )
 
 
@@ -84,22 +81,31 @@ def _exponentials(found: Floats, warp: kernels.Warp) -> Floats:
     return np.exp(powers, out=powers)
 
 
+def _sample_keys(depths: Floats) -> kernels.Keys:
+    """Rounded to single precision, so that the depths of two proxies agree; yet all distinct."""
+    rounded = (depths + 0.0).astype(np.float32)
+    repeats = np.arange(depths.size) - np.searchsorted(rounded, rounded)
+    return hashed(rounded.view(np.uint32), repeats)
+
+
 def _nodes(
     settings: Settings, steps: Floats, values: Floats, errors: Floats, covers: Floats
-) -> Floats:
-    """Over (setting, sample, `kernels.NODE`), with a blank sample before and after the record."""
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The nodes and stretches of a `kernels.Fit`, over (setting, sample), with no keys."""
     smooth, rate, sd, nugget, level = (x[:, None] for x in settings)
     steps = np.pad(rate * steps, [(0, 0), (1, 1)], constant_values=kernels.UNRELATED)
     steps = np.maximum(steps, np.where(smooth, SHORTEST_STEP, 1e-9))
     scatter = nugget**2 + errors**2
-    nodes = np.zeros((len(rate), values.size + 2, kernels.NODE))
-    inner, share = nodes[:, 1:-1], nugget**2 / scatter
-    inner[..., :13] = conditionals(steps[:, :-1], smooth, (values - level) / sd, scatter / sd**2)
-    rest = (
-        *(np.sqrt(share), np.sqrt(1 - share), values - level, errors),
-        *bridges.process_rows(steps[:, 1:], smooth, covers),
-        bridges.nugget_rows(covers),
-    )
-    for column, part in enumerate(rest, 13):
-        inner[..., column] = part
-    return nodes
+    terms = conditionals(steps[:, :-1], smooth, (values - level) / sd, scatter / sd**2)
+    roots = nugget / np.sqrt(scatter), errors / np.sqrt(scatter)
+    rows, slope_factors, noise_factors = bridges.process_rows(steps[:, 1:], smooth, covers)
+    below = (slope_factors, noise_factors, rows, bridges.nugget_rows(covers))
+    found = []
+    for dtype, columns in (
+        (kernels.NODE, (*terms, *roots)),
+        (kernels.STRETCH, (values - level, errors, *below)),
+    ):
+        found.append(np.zeros((len(rate), values.size + 2), dtype))
+        for name, column in zip(dtype.names or (), columns, strict=False):
+            found[-1][name][:, 1:-1] = column
+    return found[0], found[1]

@@ -39,7 +39,7 @@ def _transitions(steps: Floats, smooth: Floats) -> tuple[Floats, Floats]:
 
 
 def conditionals(steps: Floats, smooth: Floats, values: Floats, variances: Floats) -> Floats:
-    """For each setting and sample, the 13 numbers that give its state from two others.
+    """The `kernels.TERMS` that give each sample's state from two others, along the first axis.
 
     The arguments are over (setting, sample), for a process of unit variance and length. ``steps``
     lead to each sample, and ``variances`` are those of the ``values`` about the process. The
@@ -70,4 +70,4 @@ def conditionals(steps: Floats, smooth: Floats, values: Floats, variances: Float
         diagonal[..., : (count - 1) // 2] += _product(to_below, above[..., 1:])
         pull[..., : (count - 1) // 2] -= _product(to_below, constant[..., 1:])
         upward, stride = _product(to_above, above[..., :kept]), 2 * stride
-    return np.moveaxis(found, 0, -1)
+    return found

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_agedepth._types import Floats
-from xr_agedepth.chronology.depths import metres, parse_depth_units
+from xr_agedepth.chronology.depths import in_unit
 from xr_agedepth.io.files import listing
 from xr_agedepth.io.table.column_kinds import (
     depth_role,
@@ -33,6 +33,7 @@ class Depths(NamedTuple):
     values: Floats
     units: str | None
     columns: list[int]
+    thickness: Floats | None = None  # Of the slices, if the table or the user gave it.
 
 
 def depth_columns(table: Table, depth: DepthColumns = None, units: str | None = None) -> list[int]:
@@ -91,7 +92,7 @@ def same_depths(table: Table, column: int, other: int) -> bool:
     if table.text.get(column, {}) != table.text.get(other, {}):
         return False
     ours, theirs = (depth_units_of(table.labels[c]) for c in (column, other))
-    values = _in_unit(table.values[filled, other], theirs, ours)
+    values = in_unit(table.values[filled, other], theirs, ours)
     factors = 10.0 ** np.arange(-3, 4) if ours and not theirs else [1.0]
     return any(np.allclose(values * f, table.values[filled, column], 1e-7, 0) for f in factors)
 
@@ -163,33 +164,33 @@ def sample_depths(
     """The middle of each row's slice."""
     units = [depth_units_of(table.labels[column]) for column in columns]
     unit = next(filter(None, units), None)
-    sides = [_in_unit(_column(table, c), u, unit) for c, u in zip(columns, units, strict=True)]
+    read = [in_unit(_column(table, c), u, unit) for c, u in zip(columns, units, strict=True)]
+    sides = [middles for middles, _ in read]
     middle = np.mean(sides, axis=0)
     if (half := np.flatnonzero(np.isnan(sides).sum(axis=0) == 1)).size and len(columns) == 2:
         raise ValueError(
             f"{table.source}, {table.row_word} {table.lines[half[0]]} has only one of its top and "
             f"bottom depths. Fill in the other, or name one column with depth=."
         )
+    sizes = np.ptp(sides, axis=0) if len(columns) == 2 else read[0][1]
     if position is not None or thickness is not None:
-        middle = middle + _shift(table, columns, position, thickness, unit)
-    return Depths(middle, unit, columns)
-
-
-def _in_unit(values: Floats, own: str | None, wanted: str | None) -> Floats:
-    old, new = parse_depth_units(own), parse_depth_units(wanted)
-    return values * (metres(old) / metres(new)) if old and new and old != new else values
+        shift = _shift(columns, position or "middle", thickness)
+        if thickness is not None:
+            sizes = _stated_thickness(table, columns[0], thickness, unit)
+            middle = middle + shift * sizes
+    return Depths(middle, unit, columns, sizes if (sizes > 0).any() else None)
 
 
 def _column(table: Table, column: int) -> Floats:
-    """A column of depths, with ranges such as 10-11 as their middles."""
-    values, others = table.values[:, column].copy(), {}
+    """A column of depths, with ranges such as 10-11 as their middles; and the ranges' widths."""
+    values, widths, others = table.values[:, column].copy(), np.zeros(len(table.values)), {}
     for row, cell in table.text.get(column, {}).items():
         match = RANGE.fullmatch(cell)
         top, bottom = (to_number(end, table.decimal) for end in (match.groups() if match else "--"))
         if top is None or bottom is None:
             others[row] = cell
         else:
-            values[row] = (top + bottom) / 2
+            values[row], widths[row] = (top + bottom) / 2, abs(bottom - top)
     last = np.flatnonzero(~np.isnan(values)).max(initial=-1)
     for row, cell in others.items():
         if row < last or last < 0 or (len(others) == 1 and re.search(r"^\W*\d", cell)):
@@ -197,38 +198,35 @@ def _column(table: Table, column: int) -> Floats:
                 f"{table.place(row, column)}: {cell!r} is not a depth. Write a number or a range "
                 f"such as 10-11, or empty the cell to leave the row out."
             )
-    return values
+    return np.array([values, widths])
 
 
-def _shift(
-    table: Table,
-    columns: list[int],
-    position: str | None,
-    thickness: float | str | None,
-    unit: str | None,
-) -> Floats:
+def _shift(columns: list[int], position: str, thickness: float | str | None) -> float:
+    """From a single depth to the middle of its slice, in thicknesses."""
     if position not in _SHIFTS or len(columns) > 1:
         raise ValueError(
             f"depth_position says where in its slice a single depth column lies: one of "
             f"{list(_SHIFTS)}. It is {position!r}, for {len(columns)} depth column(s)."
         )
-    if position == "middle":
-        return np.zeros(len(table.values))
-    if thickness is None:
+    if thickness is None and position != "middle":
         raise ValueError(f"depth_position={position!r} needs thickness=, a number or a column.")
+    return _SHIFTS[position]
+
+
+def _stated_thickness(table: Table, depth: int, thickness: float | str, unit: str | None) -> Floats:
     if isinstance(thickness, str):
         column = table.find(thickness, "thickness=")
         table.require_numbers([column], "a thickness")
-        sizes = _in_unit(table.values[:, column], depth_units_of(table.labels[column]), unit)
+        sizes = in_unit(table.values[:, column], depth_units_of(table.labels[column]), unit)
     else:
         sizes = np.full(len(table.values), float(thickness))
-    wrong = ~(sizes >= 0) & ~np.isnan(table.values[:, columns[0]])
+    wrong = ~(np.isfinite(sizes) & (sizes >= 0)) & ~np.isnan(table.values[:, depth])
     if wrong.any():
         raise ValueError(
             f"{table.source}, {table.row_word} {table.lines[np.argmax(wrong)]}: the thickness is "
             f"missing or negative. Give one of zero or more for every sample."
         )
-    return _SHIFTS[position] * sizes
+    return sizes
 
 
 def warn_of_unplaced(table: Table, depths: Depths, proxies: list[int]) -> None:

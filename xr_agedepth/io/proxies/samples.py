@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xr_agedepth._types import Bools, Floats
+from xr_agedepth.chronology.thickness import THICKNESS, thickness_variable, unused_name
 from xr_agedepth.io.proxies.instruments import blank_invalid, instrument_columns
 from xr_agedepth.io.proxies.row_groups import require_one_record
 from xr_agedepth.io.proxies.sample_depths import (
@@ -76,7 +77,22 @@ def to_samples(
         {"sample_depth": ("sample_depth", depths.values[rows], depth_attrs)},
         {"source": table.source, "left_out": json.dumps(reasons, ensure_ascii=False)},
     )
-    return Samples(dataset, rows)
+    return Samples(_with_thickness(dataset, placed, depths, rows), rows)
+
+
+def _with_thickness(dataset: xr.Dataset, placed: Table, depths: Depths, rows: Bools) -> xr.Dataset:
+    """Add the thickness that the depths gave, or else any that the proxies of a Dataset had."""
+    found, unit = {}, dataset["sample_depth"].attrs.get("units")
+    for proxy in dataset.data_vars.variables.values():
+        name = proxy.attrs.pop(THICKNESS, None)
+        if depths.thickness is not None:
+            name = unused_name(dataset.variables)
+            found[name] = depths.thickness[rows]
+        elif name in placed.headers and name not in dataset.variables:
+            found[name] = placed.values[:, placed.headers.index(name)]
+        if name in found:
+            proxy.attrs[THICKNESS] = name
+    return dataset.assign_coords({n: thickness_variable(v, unit) for n, v in found.items()})
 
 
 def _left_out(table: Table, depths: Depths, kept: Collection[int]) -> dict[int, str]:
