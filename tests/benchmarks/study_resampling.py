@@ -21,6 +21,8 @@ from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.chronology.proxies import records
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+# Of its 84 columns, most are derived from others.
+KITE = ("water_pc_pc", "LOI_550C_pc", "dry_density_gcm-3", "Clay_pc", "Silt_pc", "Sand_pc")
 METHODS = ("linear", "conditional")
 YEARS = np.arange(-500, 2500)
 GRID = np.arange(200, 1800)
@@ -117,20 +119,13 @@ def slices(rng):
             ]
             grid = GRID[::11]
             true = means[grid - YEARS[0], None]
-            shares.append(
-                [
-                    [
-                        held(core.agedepth.resample(grid, method=m).to_numpy(), true)
-                        for core in cores
-                    ]
-                    for m in METHODS
-                ]
-            )
+            cubes = [[core.agedepth.resample(grid, method=m) for core in cores] for m in METHODS]
+            shares.append([[held(cube.to_numpy(), true) for cube in pair] for pair in cubes])
         row(kind, f"{width / 49:.0%}", *percents(shares))
 
 
 def real_records():
-    """For each site, its proxies as rows of slump-free depths and values."""
+    """For each site, its proxies on slump-free depths."""
     kite, lake = DATA / "bacon/KITE_M4", DATA / "plum/LL14"
     odp = xa.open_ensemble(DATA / "lipd/ODP846/ODP846.Lawrence.2006.lpd")
     sources = {
@@ -138,12 +133,12 @@ def real_records():
         "ODP846": odp,
         "KITE_M4": xa.open_ensemble(kite).agedepth.with_proxies(kite / "KITE_LOI_GrainSize.csv"),
         "LL14": xa.read_proxies(lake / "LL14_proxies.csv"),
-        "Holzmaar": xa.read_proxies(DATA / "varves/holzmaar.txt"),
+        "Holzmaar": xa.read_proxies(DATA / "varves/holzmaar.txt", missing=-9999),
     }
     for site, source in sources.items():
         free = breaks_of(source).slump_free
-        found = [r._replace(depth=free(r.depth)) for r in records(source) if r.depth.size >= 50]
-        yield site, found
+        chosen = records(source, KITE if site == "KITE_M4" else None)
+        yield site, [record._replace(depth=free(record.depth)) for record in chosen]
 
 
 def left_out(record, every, start):

@@ -17,6 +17,9 @@ from xr_agedepth.chronology.kernels import Pieces
 from xr_agedepth.chronology.pieces import hiatus_sides, parted, pieces_of
 from xr_agedepth.chronology.proxies import Record
 
+# A long record is drawn a few ages at a time, so that their samples stay in the processor's cache.
+_CACHED_SAMPLES, _FEWEST_AGES = 2000, 64
+
 
 def processes_of(
     records: Sequence[Record], frame: Frame, breaks: Breaks, max_gap: float | None, seed: int
@@ -45,10 +48,14 @@ class Drawing(AtAges):
     @staticmethod
     def fill(shared: Any, curves: Curves, columns: Index, rows: slice, out: NDArray[Any]) -> None:
         (ages, processes), curves = shared, curves.rows(rows)
-        grid = Grid.of(ages[as_key(columns[0])], curves.frame)
-        # Ages in either order are written as a slice, which is several times faster.
-        steps = np.unique(np.diff(grid.slots))
-        slots: Any = slice(None, None, int(steps[0])) if steps.size == 1 else grid.slots
-        for some, depths in curves.inverted(grid):
-            for place, proxy in enumerate(columns[1]):
-                out[some, slots, place] = processes[proxy].draw(depths, curves.keys[some])
+        ages, chosen = ages[as_key(columns[0])], [processes[proxy] for proxy in columns[1]]
+        count = max(process.depths.size for process in chosen)
+        width = max(ages.size * _CACHED_SAMPLES // max(count, 1), _FEWEST_AGES)
+        for first in range(0, ages.size, width):
+            grid = Grid.of(ages[first : first + width], curves.frame)
+            # Ages in either order are written as a slice, which is several times faster.
+            steps, part = np.unique(np.diff(grid.slots)), out[:, first : first + width]
+            slots: Any = slice(None, None, int(steps[0])) if steps.size == 1 else grid.slots
+            for some, depths in curves.inverted(grid):
+                for place, process in enumerate(chosen):
+                    part[some, slots, place] = process.draw(depths, curves.keys[some])
