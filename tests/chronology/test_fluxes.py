@@ -112,7 +112,7 @@ def test_unknown_units_of_depth_and_age_are_not_guessed():
         ({"density": None}, ValueError, "need a density"),
         ({"density": "Pb"}, ValueError, "not a density"),
         ({"density": DRY}, TypeError, "with_proxies"),
-        ({"density": 1, "method": "mean"}, ValueError, "'linear', 'nearest'"),
+        ({"density": 1, "method": "cubic"}, ValueError, "'linear', 'nearest'"),
     ],
 )
 def test_bad_input_is_explained(options, error, message):

@@ -185,3 +185,24 @@ def test_bad_objects(cube):
         cube.sel(age=slice(900, 300)).agedepth.plot()
     with pytest.raises(ValueError, match="not a whole fit"):
         xr.DataTree().agedepth.plot()
+
+
+@pytest.mark.parametrize(
+    ("options", "spread"),
+    [
+        ({}, "age and any measurement errors only, not the variation between samples"),
+        ({"noise": False}, "age errors only, not the variation between samples"),
+        (
+            {"method": "conditional"},
+            "age and any measurement errors, and the variation between samples",
+        ),
+    ],
+)
+def test_legends_and_summaries_say_what_the_spread_includes(options, spread):
+    core = xa.tutorial.core(iterations=20)
+    lead = core.agedepth.resample([500, 600, 700], **options).sel(proxy="Pb")
+    table = lead.agedepth.summary()
+    assert table.attrs["spread"] == spread
+    for ax in (lead.agedepth.plot(), table.agedepth.plot(), lead.agedepth.plot.density()):
+        assert ax.get_legend().get_title().get_text() == f"Spread: {spread}"
+    assert "spread" not in core.agedepth.depth_at([500]).agedepth.summary().attrs

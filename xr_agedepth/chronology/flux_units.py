@@ -1,4 +1,4 @@
-"""Working out the units of a flux from those of its three factors."""
+"""Working out the units of a flux or a stock from those of its factors, and converting them."""
 
 import re
 import unicodedata
@@ -11,6 +11,10 @@ _RATIOS = {"%": "0.01 g", "percent": "0.01 g", "‰": "mg", "ppm": "µg", "ppb":
 _MASS = r"[µmk]?g"
 # The length whose cube each volume is.
 _VOLUMES = {"cm3": "cm", "cc": "cm", "ml": "cm", "mL": "cm", "m3": "m", "mm3": "mm"}
+
+_SQUARE_METRES = {"mm2": 1e-6, "cm2": 1e-4, "dm2": 1e-2, "m2": 1.0, "ha": 1e4, "km2": 1e6}
+_YEARS = {"yr": 1.0, "y": 1.0, "a": 1.0, "year": 1.0, "kyr": 1e3, "ky": 1e3, "ka": 1e3}
+_AMOUNT = re.compile(r"(\d[\d.e+-]* )?(?:([pnµmkM]?)(g|mol|Bq)|(t))(?:\b|(?=[A-Z])) ?(.*)")
 
 
 class Density(NamedTuple):
@@ -69,11 +73,62 @@ def _amount(concentration: str, mass: str) -> str:
     return f"{10.0**power:g} {top}".strip()
 
 
-def _fraction(units: str) -> tuple[str, str]:
-    """What is above and below the line in ``µg/g``, ``g cm-3``, ``g·cm⁻³`` or ``grains per g``."""
+def conversion(own: str, wanted: str, proxy: str) -> float:
+    """The factor from the units that `flux_units` gave, with or without the time, to ``wanted``."""
+    example = "'g m-2 yr-1'" if own.endswith("-1") else "'g m-2'"
+    source, target = _per_area(own), _per_area(wanted)
+    if target is None:
+        raise ValueError(f"units={wanted!r} is not an amount per area, such as {example}.")
+    if source is None or source.kind.startswith("("):
+        raise ValueError(
+            f"{proxy!r} comes out in {own!r}, which cannot be converted to {wanted!r}. State the "
+            f"units of the proxy, the depths and the ages, as in core[{proxy!r}].attrs['units'] = "
+            f"'mg/kg' and core['depth'].attrs['units'] = 'cm'."
+        )
+    if source.per_time != target.per_time:
+        raise ValueError(
+            f"units={wanted!r} must {'' if source.per_time else 'not '}be per time, as {example}."
+        )
+    if source.kind != target.kind or len({source.substance, target.substance} - {""}) > 1:
+        raise ValueError(
+            f"{proxy!r} comes out in {own!r}, which is another kind of amount than {wanted!r}. "
+            f"Give units that suit it, or leave it out with proxies=."
+        )
+    return source.size / target.size
+
+
+class _PerArea(NamedTuple):
+    kind: str  # "g", "mol", "Bq", or what is counted.
+    substance: str  # As in "g C".
+    size: float  # Per square metre, and per year if it is per time.
+    per_time: bool
+
+
+def _per_area(units: str) -> _PerArea | None:
+    text = re.sub(r" ?(?:/|\bper\b) ?\((.*) (.*)\)", r"/\1/\2", _plain(units))
+    text = re.sub(r"\s+([A-Za-z]+) ?-([12])\b", lambda m: f"/{m[1]}{m[2].strip('1')}", text)
+    amount, *below = (part.strip() for part in re.split(r"/|\bper\b", text))
+    areas = [_SQUARE_METRES[part] for part in below if part in _SQUARE_METRES]
+    times = [_YEARS[part] for part in below if part in _YEARS]
+    if len(areas) != 1 or len(times) > 1 or len(below) > 1 + len(times):
+        return None
+    size, per_time = 1 / areas[0] / (times[0] if times else 1), bool(times)
+    if mass := _AMOUNT.fullmatch(amount):
+        power = 6 if mass[4] or mass[2] == "M" else _PREFIXES[mass[2]]
+        return _PerArea(mass[3] or "g", mass[5], size * float(mass[1] or 1) * 10.0**power, per_time)
+    number, counted = re.findall(r"^(\d[\d.e+-]*(?: |$))?(.*)", amount)[0]
+    return _PerArea(counted, "", size * float(number or 1), per_time)
+
+
+def _plain(units: str) -> str:
     text = unicodedata.normalize("NFKC", units).replace("μ", "µ").replace("−", "-")
     text = re.sub(r"[\^*{}]", "", re.sub(r"(?<=\w)[·⋅.*](?=[a-zA-Z])", " ", text))
-    text = re.sub(r"\bu(?=g\b|mol)", "µ", text)
+    return re.sub(r"\bu(?=g\b|mol)", "µ", text)
+
+
+def _fraction(units: str) -> tuple[str, str]:
+    """What is above and below the line in ``µg/g``, ``g cm-3``, ``g·cm⁻³`` or ``grains per g``."""
+    text = _plain(units)
     text = re.sub(r"\s*\(?\b(dry|dw|d w|dwt|sed|sediment)\b( (weight|wt|mass))?\.?\)?", "", text)
     if parts := re.fullmatch(r"(.*?)(?:/|\bper\b)(.*)", text):
         return parts[1].strip(), parts[2].strip()

@@ -1,8 +1,7 @@
 """Fluxes: how much of something reached a unit of area each year."""
 
-import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, get_args
 
 import numpy as np
 import xarray as xr
@@ -13,16 +12,10 @@ from xr_agedepth._inputs.choices import one_of
 from xr_agedepth._lazy.planned import combined
 from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology import gaps
-from xr_agedepth.chronology.core import ages_of
-from xr_agedepth.chronology.depths import parse_depth_units
-from xr_agedepth.chronology.flux_units import Density, flux_units, parse_density, per_volume
+from xr_agedepth.chronology.deposits import deposits_of
+from xr_agedepth.chronology.integration import masses
 from xr_agedepth.chronology.inversion import accumulation_rate
-from xr_agedepth.chronology.proxies import proxy_names, records
-from xr_agedepth.chronology.resampling import resample
-from xr_agedepth.chronology.scales import scale_of
-
-# Osmium, the densest element, has 22.6 g/cm³.
-_DENSEST = 23.0
+from xr_agedepth.chronology.resampling import Method, cells_of, default_grid, resample_records
 
 
 def flux(
@@ -32,7 +25,8 @@ def flux(
     density: str | float | None,
     proxies: str | Sequence[str] | None = None,
     density_units: str | None = None,
-    method: Literal["linear", "nearest"] = "linear",
+    units: str | None = None,
+    method: Method = "linear",
     max_gap: float | None = None,
     noise: bool = True,
     seed: int | None = 0,
@@ -51,15 +45,18 @@ def flux(
         The concentrations. By default, every proxy but the density.
     density_units : str, optional
         By default the density's own ``units``, or else g/cm³.
+    units : str, optional
+        Of the result, such as ``"g m-2 yr-1"``. By default the area is in the density's length,
+        and the concentration's number is not rescaled.
     method, max_gap, noise, seed
-        As in `resample`, for the concentrations and the density alike.
+        As in `resample`, for the concentrations and the density alike. "mean" gives the `stock`
+        of each age's cell over the cell's years, so that fluxes times years sum to the stock.
 
     Returns
     -------
     DataArray
         A lazy cube ``(iteration, age, proxy)``, per year on every time scale (per unit of age
-        with none), and NaN where a factor is. Its units are in ``proxy_units``: the area is
-        in the density's length, to which depths are converted; concentrations are not rescaled.
+        with none), and NaN where a factor is. Its units are in ``proxy_units``.
 
     Notes
     -----
@@ -80,40 +77,27 @@ def flux(
     >>> core.agedepth.flux([500, 1000], density=0.4, proxies="Pb")["proxy_units"].item()
     'µg cm-2 yr-1'
     """
-    one_of("method", method, ("linear", "nearest"))
-    if not (density is None or isinstance(density, str) or np.ndim(density) == 0):
-        raise TypeError(
-            "density must be a proxy's name or one number. Add measured densities to the core "
-            "first, with .agedepth.with_proxies()."
-        )
-    if proxies is None:
-        proxies = [str(name) for name in proxy_names(core) if name != density]
-        if not proxies:
-            raise ValueError("The core has no concentrations. Add them with .with_proxies().")
-    unit = _density_unit(core, density, density_units)
+    one_of("method", method, get_args(Method))
+    deposits = deposits_of(core, proxies, density, density_units, units, noise=noise, per_year=True)
+    chosen, dry = deposits.concentrations, deposits.density
+    grid = default_grid(core, chosen) if age is None else age
     options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
-    cube = resample(core, age, proxies=proxies, **options)
-    grid, stated = cube["age"].to_numpy(), [str(text) for text in cube["proxy_units"].to_numpy()]
-    by_mass = np.array([not per_volume(text) for text in stated])
-    if density is None and by_mass.any():
-        raise ValueError(
-            f"{cube['proxy'].to_numpy()[by_mass].tolist()} need a density, since their units are "
-            f"not per volume. Give density=, or state units such as 'grains/cm3'."
-        )
-    depth_units = parse_depth_units(ages_of(core)["depth"].attrs.get("units"))
-    units, factors = zip(*(flux_units(text, unit, depth_units) for text in stated), strict=True)
-    if scale_of(cube["age"]) is None:
-        units = tuple(text.replace("yr-1", "(age unit)-1") for text in units)
-    dry = resample(core, grid, proxies=[density], **options) if isinstance(density, str) else None
-    constant = 1.0 if density is None or isinstance(density, str) else float(density)
-    parts = [x.data for x in (cube, accumulation_rate(core, grid), dry) if x is not None]
-    data = combined(_multiply, [np.where(by_mass, constant, 1.0) * factors, by_mass, *parts], float)
+    cube = resample_records(core, chosen, grid, **options)
+    grid = cube["age"].to_numpy()
+    if method == "mean":
+        cells = cells_of(grid)
+        data = masses(core, deposits, cells, per_year=True, **options)
+    else:
+        parts = [cube.data, accumulation_rate(core, grid).data]
+        parts += [resample_records(core, [dry], grid, **options).data] if dry else []
+        data = combined(_multiply, [deposits.factors, deposits.by_mass, *parts], float)
     result = cube.copy(deep=False, data=data).rename("flux")
     result.attrs = {"long_name": "flux", **provenance(cube.attrs, "flux", density=density)}
-    if dry is not None and "blanked_gaps" in dry.attrs:
-        both = (json.loads(x.attrs.get("blanked_gaps", "{}")) for x in (cube, dry))
-        result.attrs.update(gaps.report(next(both) | next(both), {}))
-    return result.assign_coords(proxy_units=("proxy", list(units), cube["proxy_units"].attrs))
+    used = deposits.records
+    result.attrs.update(
+        gaps.report(gaps.blanked(core, used, max_gap), gaps.beyond_model(core, used))
+    )
+    return result.assign_coords(proxy_units=("proxy", deposits.units, cube["proxy_units"].attrs))
 
 
 def _multiply(
@@ -122,23 +106,3 @@ def _multiply(
     values = cube * rate[..., np.newaxis]
     values *= factors
     return np.multiply(values, dry, out=values, where=by_mass)
-
-
-def _density_unit(core: xr.Dataset, density: str | float | None, stated: str | None) -> Density:
-    """The density's unit, once its values have been checked."""
-    if density is None:
-        return Density("g", "cm")
-    values: Floats
-    if isinstance(density, str):
-        (record,) = records(core, density, errors=False)
-        values, stated = record.value, stated or record.units
-    else:
-        values = np.array([density], dtype=float)
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise ValueError("A density must be finite, and cannot be negative.")
-    if not stated and values.size and np.median(values) > _DENSEST:
-        raise ValueError(
-            f"A density of {np.median(values):g} cannot be in g/cm³. State its unit, as in "
-            f"density_units='kg/m3'."
-        )
-    return parse_density(stated or "g/cm3")

@@ -21,6 +21,11 @@ _MOST_LISTED = 50
 _MANY_BEYOND = 0.25
 
 
+def check_max_gap(max_gap: float | None) -> None:
+    if max_gap is not None and not max_gap >= 0:
+        raise ValueError(f"max_gap is a distance in depth and cannot be {max_gap}.")
+
+
 def long_gaps(depths: Floats, max_gap: float | None) -> Bools:
     """Whether the stretch between each two rising, slump-free ``depths`` is to be left blank."""
     steps = np.diff(depths)

@@ -1,28 +1,23 @@
 """Proxies on an age axis, for every iteration."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
-from typing import Any, Literal, NamedTuple, cast, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.choices import as_seed, one_of
 from xr_agedepth._lazy.jobs import Job
-from xr_agedepth._lazy.planned import Index, Positions, as_key
-from xr_agedepth._types import Floats, Ints
-from xr_agedepth.chronology import gaps, kernels
-from xr_agedepth.chronology.breaks import Breaks, breaks_of
+from xr_agedepth._types import Floats, Variable
+from xr_agedepth.chronology import gaps
+from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.chronology.conditional.drawing import Drawing
-from xr_agedepth.chronology.curves import Curves, Frame, Grid
 from xr_agedepth.chronology.ensemble import Ensemble
 from xr_agedepth.chronology.grids import cell_edges, round_grid
-from xr_agedepth.chronology.inversion import AtAges, age_coordinate
-from xr_agedepth.chronology.pieces import hiatus_sides, pieces_of
+from xr_agedepth.chronology.interpolation import Interpolation
+from xr_agedepth.chronology.inversion import age_coordinate
 from xr_agedepth.chronology.proxies import Record, records
 
 Method = Literal["linear", "nearest", "mean", "conditional"]
@@ -53,16 +48,19 @@ def resample(
         the samples, for which the first iterations are read at once.
     proxies : str or list of str, optional
         By default, all.
-    method : {"linear", "nearest", "mean"}
+    method : {"linear", "nearest", "mean", "conditional"}
         The line between the two neighbouring samples; the sample nearest in depth; or the exact
         mean of that line over the time of each age's cell. Cells meet midway between ages, and
-        one with a blank part is NaN.
+        one with a blank part is NaN. The spread of these three has the errors of the ages and
+        measurements only. With "conditional", each iteration also draws the proxy between its
+        samples, from a process that is fitted to them.
     max_gap : float, optional
         Leave blank what lies between samples further apart than this, in the unit of depth. By
         default a stretch is blank if it is over 20 times the usual spacing on both sides of it,
         and over 2% of the record. ``np.inf`` blanks none.
     noise : bool
-        Add one normal draw of its measurement error to each sample in each iteration.
+        Add one normal draw of its measurement error to each sample in each iteration. Without it,
+        "conditional" takes the samples as exact, and still draws between them.
     seed : int
         The draws depend on it, but not on chunks, scheduler, scale, ages or the other proxies.
     dtype : {float64, float32}
@@ -84,10 +82,20 @@ def resample(
     ``p(inverse of G at g)``. Curves are straight between their knots. Measurement errors are
     normal, and independent between samples.
 
+    "conditional" draws what one more sample at that depth would read, but for its stated error.
+    The proxy, or a logarithm of it if it is skewed, is a Matérn process in depth of order 1/2 or
+    3/2, plus white noise, with settings that are drawn from their posterior. It is taken to be as
+    rough all along the core. A proxy with no negative sample stays non-negative, and one whose
+    units (or else name) say percent stays under 100. Proxies are as correlated between shared
+    depths as their samples' departures from their neighbours are.
+
     References
     ----------
     Aquino-López and co-authors, Bayesian approaches to proxy uncertainty quantification in
     paleoecology.
+
+    Hartikainen and Särkkä (2010), Kalman filtering and smoothing solutions to temporal Gaussian
+    process regression models, IEEE Workshop on Machine Learning for Signal Processing, 379.
 
     Examples
     --------
@@ -96,9 +104,7 @@ def resample(
     (100, 200, 3)
     """
     chosen = records(core, proxies, errors=noise)
-    for record in chosen if proxies is not None or len(chosen) == 1 else ():
-        _check_on_core(core, [record])
-    _check_on_core(core, chosen)
+    check_on_core(core, chosen, each=proxies is not None)
     grid = default_grid(core, chosen) if age is None else age
     cube = resample_records(
         core, chosen, grid, method=method, max_gap=max_gap, noise=noise, seed=seed, dtype=dtype
@@ -109,7 +115,10 @@ def resample(
     return cube
 
 
-def _check_on_core(core: xr.Dataset, chosen: Sequence[Record]) -> None:
+def check_on_core(core: xr.Dataset, chosen: Sequence[Record], *, each: bool) -> None:
+    """Refuse records that all miss the age model, or with ``each`` any one that does."""
+    for record in chosen if each else ():
+        check_on_core(core, [record], each=False)
     knots = core.variables["depth"].to_numpy() if "depth" in core.variables else np.zeros(0)
     if knots.size and not any(
         r.depth.size and r.depth[0] <= knots.max() and r.depth[-1] >= knots.min() for r in chosen
@@ -135,8 +144,7 @@ def resample_records(
 ) -> xr.DataArray:
     """`resample` for records at hand. Ages that all miss the core may be allowed to give NaN."""
     one_of("method", method, get_args(Method))
-    if max_gap is not None and not max_gap >= 0:
-        raise ValueError(f"max_gap is a distance in depth and cannot be {max_gap}.")
+    gaps.check_max_gap(max_gap)
     if np.dtype(dtype) not in (np.float64, np.float32):
         raise ValueError(f"dtype must be float64 or float32, not {np.dtype(dtype)}.")
     seed = as_seed(seed)
@@ -147,15 +155,10 @@ def resample_records(
         given = chosen if noise else [record._replace(error=None) for record in chosen]
         job = Drawing(axis.data, must_overlap, given, breaks_of(core), max_gap, seed)
     else:
-        cells = _cells(axis.data) if method == "mean" else None
+        cells = cells_of(axis.data) if method == "mean" else None
         reading = (chosen, breaks_of(core), method, max_gap, seed if noise else None)
-        job = _Resampling(axis.data, must_overlap, cells, *reading)
-    coords = {
-        **ensemble.iteration_coords(),
-        "age": axis,
-        "proxy": ("proxy", [r.name for r in chosen], {"long_name": "proxy"}),
-        "proxy_units": ("proxy", [r.units for r in chosen], {"long_name": "units of the proxy"}),
-    }
+        job = Interpolation(axis.data, must_overlap, cells, *reading)
+    coords = cube_coords(ensemble, axis, [r.name for r in chosen], [r.units for r in chosen])
     attrs = provenance(
         core.attrs, "resample", method=method, max_gap=max_gap, noise=noise, seed=seed
     )
@@ -164,7 +167,19 @@ def resample_records(
     return xr.DataArray(data, coords, ("iteration", "age", "proxy"), "proxies", attrs)
 
 
-def _cells(ages: Floats) -> Floats:
+def cube_coords(
+    ensemble: Ensemble, axis: Variable, names: list[str], units: list[str]
+) -> dict[Any, Any]:
+    return {
+        **ensemble.iteration_coords(),
+        "age": axis,
+        "proxy": ("proxy", names, {"long_name": "proxy"}),
+        "proxy_units": ("proxy", units, {"long_name": "units of the proxy"}),
+    }
+
+
+def cells_of(ages: Floats) -> Floats:
+    """The two ends of each age's cell, as rows."""
     distinct, place = np.unique(ages, return_inverse=True)
     if distinct.size < 2:
         raise ValueError("method='mean' needs two or more ages, to set the width of their cells.")
@@ -188,109 +203,3 @@ def default_grid(core: xr.Dataset, chosen: Sequence[Record]) -> Floats:
     # Rounding the step down can make it 2.5 times smaller.
     step = np.clip(step, 2.5 * (high - low) / (MOST_DEFAULT_AGES - 1), (high - low) / 10)
     return round_grid(low, high, step)
-
-
-class _Group(NamedTuple):
-    """Proxies that share depths, so that each age is located once for them all."""
-
-    pieces: kernels.Pieces
-    samples: kernels.Samples
-
-    def reader(self, chosen: list[int], places: Ints) -> kernels.Reader:
-        """What the kernels need to write some of the proxies side by side, from ``places`` on."""
-        samples = self.samples
-        if chosen != list(range(samples.values.shape[1])):
-            columns: list[Any] = [x.take(chosen, -1) if x.size else x for x in samples]
-            samples = kernels.Samples(*columns)
-        count, width = samples.values.shape
-        flat = kernels.Samples(*(cast(Any, part).ravel() for part in samples))
-        room = (np.zeros(count * width), np.zeros(count), np.zeros(width))
-        return kernels.Reader(self.pieces, flat, places, *room, np.empty(places.size, np.uint32))
-
-
-class _Setup(NamedTuple):
-    where: Floats  # The ages, or their cells as rows.
-    groups: list[_Group]
-    homes: list[tuple[int, int]]  # Each proxy's group, and its place in it.
-
-    def is_noisy(self) -> bool:
-        return any(group.samples.keys.size for group in self.groups)
-
-    def readers(self, proxies: Positions, slots: Ints) -> list[kernels.Reader]:
-        readers, first = [], 0
-        for group, run in groupby((self.homes[p] for p in proxies), itemgetter(0)):
-            chosen = [place for _, place in run]
-            readers.append(self.groups[group].reader(chosen, slots * len(proxies) + first))
-            first += len(chosen)
-        return readers
-
-
-@dataclass(frozen=True, eq=False)
-class _Resampling(AtAges):
-    cells: Floats | None
-    records: Sequence[Record]
-    breaks: Breaks
-    method: Method
-    max_gap: float | None
-    seed: int | None
-
-    def setup(self, frame: Frame) -> _Setup:
-        sides = hiatus_sides(frame, self.breaks)
-        alike: dict[tuple[bytes, bool], list[int]] = {}
-        for p, record in enumerate(self.records):
-            alike.setdefault((record.depth.tobytes(), self._is_noisy(record)), []).append(p)
-        groups, homes = [], dict[int, tuple[int, int]]()
-        for g, ((_, noisy), numbers) in enumerate(alike.items()):
-            grouped = [self.records[p] for p in numbers]
-            depths = self.breaks.slump_free(grouped[0].depth)
-            pieces = pieces_of(
-                depths, sides, nearest=self.method == "nearest", max_gap=self.max_gap
-            )
-            groups.append(_Group(pieces, self._samples(grouped, noisy)))
-            homes |= {p: (g, place) for place, p in enumerate(numbers)}
-        where = self.ages if self.cells is None else np.sort(self.cells * frame.sign, axis=1)
-        return _Setup(where, groups, [homes[p] for p in sorted(homes)])
-
-    def _is_noisy(self, record: Record) -> bool:
-        return self.seed is not None and record.error is not None and bool(record.error.any())
-
-    def _samples(self, grouped: list[Record], noisy: bool) -> kernels.Samples:
-        count = grouped[0].depth.size
-        values, errors = np.zeros((2, max(count + 1, 2), len(grouped)))
-        for p, record in enumerate(grouped):
-            values[:count, p] = record.value
-            errors[:count, p] = record.error if noisy else 0.0
-        keys = np.array([record.key(self.seed) for record in grouped if noisy], np.uint64)
-        steps = np.arange(len(values), dtype=np.uint64)[:, None] * kernels.GOLDEN
-        return kernels.Samples(values, errors, keys + steps)
-
-    @staticmethod
-    def fill(shared: Any, curves: Curves, columns: Index, rows: slice, out: NDArray[Any]) -> None:
-        where, curves = shared.where[as_key(columns[0])], curves.rows(rows)
-        out = out.reshape(len(out), -1)
-        if where.ndim == 2:
-            order = np.argsort(where[:, 0], kind="stable")
-            # Errors are drawn for all that some cells span, so those far apart are taken apart.
-            breaks = np.flatnonzero(where[order[1:], 0] > where[order[:-1], 1]) + 1
-            for run in np.split(order, breaks if shared.is_noisy() else []):
-                arguments = (curves.times, curves.slopes, curves.knots, where[run], curves.keys)
-                for reader in shared.readers(columns[1], run):
-                    kernels.average(*arguments, reader, out)
-            return
-        grid = Grid.of(where, curves.frame)
-        readers = shared.readers(columns[1], grid.slots)
-        lines = [_lines(reader) for reader in readers]
-        for some, depths in curves.inverted(grid):
-            for reader, own in zip(readers, lines, strict=True):
-                if own is None:
-                    kernels.read(depths, curves.keys[some], reader, out[some])
-                else:
-                    kernels.read_lines(depths, *own, reader, out[some])
-
-
-def _lines(reader: kernels.Reader) -> tuple[Floats, Floats] | None:
-    """For one proxy with no noise, each piece's line, worked out once for all iterations."""
-    (_, sample, _, rate), (values, _, keys) = reader.pieces, reader.samples
-    if keys.size or reader.sums.size > 1:
-        return None
-    return values[sample], np.diff(values)[sample] * rate

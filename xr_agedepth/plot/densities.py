@@ -13,7 +13,7 @@ from xr_agedepth._inputs.windows import Periods
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.grids import cell_edges
 from xr_agedepth.plot.parts import colours, labels, layout
-from xr_agedepth.plot.parts.bands import draw_outlines
+from xr_agedepth.plot.parts.bands import draw_outlines, finish_with_spread
 from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
 from xr_agedepth.plot.parts.reducing import (
     Intervals,
@@ -99,7 +99,7 @@ def density(
             limits = found["quantiles"].isel(place) if "quantiles" in found else None
             entries |= _draw_limits(axes, part, along, limits, levels)
         panels.title(axes, labels.panel_name(part, dims))
-    return panels.finish(entries, legend=legend)
+    return finish_with_spread(panels, entries, array, legend)
 
 
 def _cells(part: xr.DataArray, rows: Hashable) -> tuple[Floats, Floats, xr.DataArray]:

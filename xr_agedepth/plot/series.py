@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from xr_agedepth._inputs.choices import one_of
 from xr_agedepth.plot.parts import labels, layout
-from xr_agedepth.plot.parts.bands import centre_of, draw_ribbons
+from xr_agedepth.plot.parts.bands import centre_of, draw_ribbons, finish_with_spread
 from xr_agedepth.plot.parts.colours import BLUE, INK, VERMILION
 from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
 from xr_agedepth.plot.parts.reducing import (
@@ -47,7 +47,7 @@ def ribbons(
     """Draw the median, nested intervals and a few single iterations against age.
 
     There is one panel for each proxy and site. Only the quantiles and the single iterations are
-    held in memory.
+    held in memory. The legend's title says which uncertainties resampled proxies include.
 
     Parameters
     ----------
@@ -91,7 +91,7 @@ def ribbons(
         entries |= draw_series(axes, along, **part, vertical=False, color=color, label=label)
         labels.value_axis(axes.yaxis, part["quantiles"])
         panels.title(axes, labels.panel_name(part["quantiles"], dims))
-    return panels.finish(entries, legend=legend)
+    return finish_with_spread(panels, entries, array, legend, label)
 
 
 def _layout(array: xr.DataArray) -> tuple[str, list[Hashable], int]:
@@ -204,7 +204,7 @@ def stack(
     if strips.figure is not None:
         layout.equal_limits(strips.axes, "y" if vertical else "x")
         strips.figure.align_ylabels(strips.axes)
-    return strips.finish(entries, legend=legend)
+    return finish_with_spread(strips, entries, array, legend)
 
 
 def _strips(count: int, stacks: int, length: int, vertical: bool, figsize: Size) -> Panels:

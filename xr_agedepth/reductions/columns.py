@@ -15,6 +15,7 @@ from xr_agedepth._lazy.arrays import lazy
 from xr_agedepth._lazy.chunks import in_columns
 from xr_agedepth._mcmc.draws import as_iterations
 from xr_agedepth._types import Variable
+from xr_agedepth.reductions.spread import spread_of
 
 # Stacking repeats each variable along the dimensions that it lacks.
 _MOST_REPEATS = 16
@@ -74,6 +75,7 @@ class Columns:
 
     def attrs(self, kind: str, **settings: Any) -> dict[Hashable, Any]:
         attrs = provenance(self.array.attrs, kind, **settings)
+        attrs.update(spread_of(attrs).items())
         return {**attrs, "agedepth_kind": kind, "iterations": self.array.sizes["iteration"]}
 
     def value_attrs(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from xr_agedepth._types import Floats
 from xr_agedepth.reductions.columns import Columns
 from xr_agedepth.reductions.kernels import COUNT, MEAN, SQUARES
 from xr_agedepth.reductions.quantiles import interpolated, order_statistics
+from xr_agedepth.reductions.spread import spread_of
 from xr_agedepth.reductions.tallies import is_covered
 
 
@@ -39,7 +40,8 @@ def summary(
     Returns
     -------
     Dataset
-        ``mean``, ``std`` (ddof 1), ``coverage``, and ``quantiles`` along ``quantile``.
+        ``mean``, ``std`` (ddof 1), ``coverage``, and ``quantiles`` along ``quantile``. For
+        resampled proxies, the attribute ``spread`` says which uncertainties they include.
 
     Notes
     -----
@@ -80,7 +82,7 @@ def summary(
             "quantiles": (
                 ("quantile", *columns.dims),
                 table[3:],
-                {"long_name": "quantiles", **attrs},
+                {"long_name": "quantiles", **attrs, **spread_of(columns.array.attrs)},
             ),
         },
         {

@@ -16,6 +16,8 @@ from xr_agedepth.chronology.kernels import PARTS, Bridges
 _PER_OCTAVE = 4
 _LENGTHS = 2.0 ** (np.arange(-5 * _PER_OCTAVE, 4 * _PER_OCTAVE + 1) / _PER_OCTAVE)
 _COVERS = 8  # The steps in which a slice's share of the stretch is rounded, for red noise.
+# Slices that touch count as a little thinner, since part of their scatter is analytical.
+MOST_COVER = 0.75
 _POINTS = np.linspace(0, 1, PARTS + 1)
 _LAGS = _POINTS[:, None] - _POINTS
 
@@ -62,7 +64,7 @@ def _red(cover: float) -> tuple[Floats, Floats]:
 @cache
 def tables(sliced: bool) -> Bridges:
     """The tables for samples that are points, or with those for slices too."""
-    covers = np.arange(_COVERS + 1 if sliced else 1) / _COVERS
+    covers = np.arange(MOST_COVER * _COVERS + 1 if sliced else 1) / _COVERS
     weights, roots = map(np.concatenate, zip(_smooth(), *map(_red, covers), strict=True))
     widths = np.arange(1, PARTS + 1 if sliced else 2)[:, None, None] / PARTS
     ends, nugget_roots = _given_values((1 - abs(_LAGS) / widths).clip(0))

@@ -5,8 +5,8 @@ Depths are in usual spacings, and values have a variance of about one. The prior
 - order 1/2 with a chance of 0.75, and otherwise 3/2;
 - the rate, which is the reciprocal of the length, log-uniform from 0.3 over the record's length to
   5 (order 1/2) or 2 (order 3/2);
-- the process's standard deviation log-normal, with a median of 0.8 and a factor of e;
-- the nugget's standard deviation log-uniform from 0.0001 to 2;
+- the process's standard deviation log-normal, with a median of 1 and 1.5 as the sd of its log;
+- the nugget's standard deviation log-uniform from 0.0001 to 3;
 - the level flat.
 
 Each round proposes from a Student distribution that is fitted to the rounds before, and all rounds
@@ -24,7 +24,7 @@ from xr_agedepth.chronology import kernels
 # A shorter step, in lengths of a smooth process, would lose its variance to rounding.
 SHORTEST_STEP = 3e-4
 _CHANCES, _FASTEST = (0.75, 0.25), (5.0, 2.0)
-_NUGGETS, _MEDIAN_SD = np.log([1e-4, 2.0]), np.log(0.8)
+_NUGGETS, _LOG_SD = np.log([1e-4, 3.0]), 1.5
 _POINTS, _ROUNDS, _ENOUGH, _FREEDOM = 2 * kernels.BATCH, 7, 70, 5
 _RUNS, _RUN_LENGTH = 12, 128
 
@@ -79,10 +79,10 @@ def _weighted_points(
 
     def prior(points: Floats) -> Floats:
         inside = (abs((points[:, ::2] - lowest) / widths - 0.5) <= 0.5).all(axis=1)
-        density = np.exp(-((points[:, 1] - _MEDIAN_SD) ** 2) / 2) / np.sqrt(2 * np.pi)
+        density = np.exp(-((points[:, 1] / _LOG_SD) ** 2) / 2) / np.sqrt(2 * np.pi) / _LOG_SD
         return np.asarray(inside * density / widths.prod())
 
-    new = np.insert(lowest + widths * cube[0, :, :2], 1, _MEDIAN_SD + normal[0, :, 0], axis=1)
+    new = np.insert(lowest + widths * cube[0, :, :2], 1, _LOG_SD * normal[0, :, 0], axis=1)
     points, found, proposals = np.empty((0, 3)), np.empty((0, 3)), list[tuple[Floats, Floats]]()
     for turn in range(1, _ROUNDS + 1):
         new = new[prior(new) > 0]

@@ -59,7 +59,8 @@ class Process:
 
         covers = np.zeros(count)
         if (thickness := self.record.thickness) is not None:
-            covers[:-1] = ((thickness[:-1] + thickness[1:]) / 2 / steps.clip(1e-300)).clip(0, 1)
+            covers[:-1] = (thickness[:-1] + thickness[1:]) / 2 / np.where(steps, steps, np.inf)
+            covers = covers.clip(max=bridges.MOST_COVER)
         nodes, stretches = _nodes(settings, scaled, values, errors, covers)
         keys, own_key = _sample_keys(self.depths), self.record.key(self.seed)
         nodes["key"][:, 1:-1] = keys >> np.uint64(32)

@@ -84,7 +84,9 @@ def warped(record: Record, fitted: Ints) -> tuple[Warp, Floats, Floats]:
     normal, slopes = _forward(values, low, high)
     errors = errors * slopes
     centre = float(np.median(normal))
-    spread = max(float(np.std(normal - centre)), float(np.median(errors)))
+    spread = max(
+        float(np.std(normal - centre, ddof=min(normal.size - 1, 1))), float(np.median(errors))
+    )
     # Draws bend towards a limit from halfway between it and the nearest sample.
     knees = (limits[0] + values.min()) / 2, (limits[1] + values.max()) / 2
     reach = normal.min() - _REACH, normal.max() + _REACH

@@ -20,6 +20,7 @@ from xr_agedepth.chronology.kernels.drawing import (
     unwarp,
 )
 from xr_agedepth.chronology.kernels.filtering import BATCH, UNRELATED, likelihoods
+from xr_agedepth.chronology.kernels.integrating import integrate
 from xr_agedepth.chronology.kernels.inverting import invert, prepare
 from xr_agedepth.chronology.kernels.lookup import RUN, Lookup, fill_table
 from xr_agedepth.chronology.kernels.noise import GOLDEN, Keys, Samples, row_keys
@@ -46,6 +47,7 @@ __all__ = [
     "average",
     "draw_between",
     "fill_table",
+    "integrate",
     "invert",
     "likelihoods",
     "prepare",

@@ -1,14 +1,18 @@
 """Drawing quantiles: as ribbons along an axis, or as a point with bars."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
 
 from xr_agedepth._types import Floats
 from xr_agedepth.plot.parts.colours import BLUE, INK, VERMILION
+from xr_agedepth.plot.parts.layout import Drawn, Panels
+from xr_agedepth.reductions.spread import spread_of
 
 _DENSE = 600  # More points than this would merge into a blot under a full line, or dashes.
 
@@ -103,6 +107,33 @@ def draw_bars(ax: Axes, rows: Any, quantiles: xr.DataArray, *, color: Any = INK)
     ax.plot(centre, rows, "o", label=_entry(None, name), **style)
     for k, (name, low, high) in reversed(list(enumerate(_intervals(quantiles)))):
         ax.hlines(rows, low, high, color=color, lw=1.2 + 2.2 * k, label=_entry(None, name))
+
+
+def finish_with_spread(
+    panels: Panels,
+    entries: dict[str, Any],
+    array: xr.DataArray,
+    legend: bool,
+    label: str | None = None,
+) -> Drawn:
+    """Finish the panels, with a legend whose title says what the intervals of ``array`` include."""
+    earlier = [found.get_title().get_text() for found in _legends(panels)]
+    drawn = panels.finish(entries, legend=legend)
+    stated = array.attrs if "quantile" in array.dims else {}
+    spread = (spread_of(array.attrs) or stated).get("spread")
+    if spread:
+        # The user's axes may be narrow.
+        text = textwrap.fill(f"{label or 'Spread'}: {spread}", 90 if panels.figure else 48)
+        earlier += [] if text in "".join(earlier) else [text]
+    for found in _legends(panels) if legend else ():
+        found.set_title("\n".join(filter(None, earlier)), prop={"size": "small"})
+        found.get_title().set(color="0.3", parse_math=False)
+    return drawn
+
+
+def _legends(panels: Panels) -> list[Legend]:
+    own = panels.figure.legends if panels.figure else []
+    return [*own, *filter(None, (ax.get_legend() for ax in panels.axes))]
 
 
 def _labelled(entries: dict[str, Any]) -> dict[str, Any]:
