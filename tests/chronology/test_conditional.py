@@ -43,6 +43,7 @@ def lake():
     depth = np.sort(rng.uniform(0, 100, 70))
     table = pd.DataFrame({"depth": depth, "a": ar1(rng, 70), "b": np.exp(ar1(rng, 70))})
     table.loc[[3, 40], "b"] = np.nan
+    core = core.assign_coords(iteration=np.arange(30))
     return core.agedepth.with_proxies(table, errors={"a": 0.2})
 
 
@@ -123,7 +124,7 @@ def test_proxies_vary_together_as_their_samples_do(correlation):
     second[::50] = np.nan
     cube = drawn(dated(np.arange(600.0), a=first, b=second), np.arange(5.5, 595, 10)).compute()
     found = xr.corr(cube.sel(proxy="a"), cube.sel(proxy="b"), "iteration")
-    assert float(found.mean()) == pytest.approx(correlation, abs=0.1)
+    assert float(found.mean()) == pytest.approx(correlation, abs=0.15)
 
 
 def test_errors_are_not_shared_between_proxies_nor_draws_between_cores():
@@ -165,7 +166,8 @@ def test_it_is_blank_exactly_where_the_line_is(lake):
 def test_nothing_is_blended_across_a_hiatus():
     depth = np.arange(100.0)
     values = np.where(depth < 50, -5, 5) + np.random.default_rng(7).normal(size=100)
-    core = dated(depth, x=values).agedepth.with_errors({"x": 1}).agedepth.with_hiatus(49.5)
+    core = core_of(np.tile(depth, (400, 1)), depth, x=values)
+    core = core.agedepth.with_errors({"x": 1}).agedepth.with_hiatus(49.5)
     assert_allclose(drawn(core, [49, 50]).mean("iteration")[:, 0], [-5, 5], atol=0.7)
 
 

@@ -23,7 +23,7 @@ from xr_agedepth.chronology.inversion import AtAges
 from xr_agedepth.chronology.pieces import hiatus_sides, parted
 from xr_agedepth.chronology.proxies import Record
 
-# A conditional draw is summed at `PARTS` points between two samples, or fewer in a long record.
+# A conditional draw is summed at 64 points between two samples, or fewer in a long record.
 _MOST_POINTS, _FEWEST_PARTS = 16_384, 4
 _VALUES_AT_ONCE = 250_000
 
@@ -97,7 +97,7 @@ class _Integrand(NamedTuple):
         ends = [x for factor in self.factors for x in (factor.depths, factor.tops, factor.bottoms)]
         edges = np.unique(np.concatenate(ends))
         if self.drawn:
-            parts = min(max(_MOST_POINTS // edges.size, _FEWEST_PARTS), kernels.PARTS)
+            parts = min(max(_MOST_POINTS // edges.size, _FEWEST_PARTS), 2 * kernels.PARTS)
             inner = edges[:-1, None] + np.diff(edges)[:, None] * np.arange(parts) / parts
             edges = np.unique(np.append(inner, edges[-1]))
         return edges

@@ -59,7 +59,7 @@ def stock(
     -----
     The stock is the integral of ``c(d) * rho(d)`` between the iteration's depths at the two ages,
     with slumps taken out. It needs no accumulation rate and no grid. It is exact for "linear". For
-    "conditional" it is a sum over up to 32 points between each two samples.
+    "conditional" it is a sum over up to 64 points between each two samples.
 
     A hiatus adds nothing. The sediment on each side of it takes the value of the nearest sample on
     that side. Where the thickness of the slices is known, the first and last samples stand for

@@ -15,6 +15,7 @@ from xr_agedepth.plot.parts.layout import Drawn, Panels
 from xr_agedepth.reductions.spread import spread_of
 
 _DENSE = 600  # More points than this would merge into a blot under a full line, or dashes.
+_LETTERS_PER_INCH = 15
 
 
 def _intervals(quantiles: xr.DataArray) -> Iterator[tuple[str, Floats, Floats]]:
@@ -122,8 +123,10 @@ def finish_with_spread(
     stated = array.attrs if "quantile" in array.dims else {}
     spread = (spread_of(array.attrs) or stated).get("spread")
     if spread:
-        # The user's axes may be narrow.
-        text = textwrap.fill(f"{label or 'Spread'}: {spread}", 90 if panels.figure else 48)
+        page = panels.axes[0].figure
+        room = page if panels.figure and panels.columns > 1 else panels.axes[-1]
+        letters = max(int(_LETTERS_PER_INCH * room.bbox.width / page.dpi), 24)
+        text = textwrap.fill(f"{label or 'Spread'}: {spread}", letters)
         earlier += [] if text in "".join(earlier) else [text]
     for found in _legends(panels) if legend else ():
         found.set_title("\n".join(filter(None, earlier)), prop={"size": "small"})
