@@ -1,6 +1,6 @@
 """How often the bands of "linear" and "conditional" hold the truth, and what each costs.
 
-    python tests/benchmarks/study_resampling.py [simulated] [ratios] [slices] [real] [speed]
+    python tests/benchmarks/study_resampling.py [simulated] [ratios] [slices] [stocks] [real] [speed]
 
 with ``tests`` and ``tests/benchmarks`` on ``PYTHONPATH``.
 """
@@ -19,6 +19,7 @@ from timing import row, table
 import xr_agedepth as xa
 from xr_agedepth.chronology.breaks import breaks_of
 from xr_agedepth.chronology.proxies import records
+from xr_agedepth.chronology.stocks import stock
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 # Of its 84 columns, most are derived from others.
@@ -47,7 +48,7 @@ def sampled(rng, truths, count, age_error, error):
     years = np.rint(np.interp(depth, core["depth"], true_ages)).astype(int) - YEARS[0]
     for name, truth in truths.items():
         core[name] = ("sample_depth", truth[years] + error * rng.standard_normal(count))
-    core = core.assign_coords(sample_depth=depth)
+    core = core.assign_coords(sample_depth=depth, true_age=("depth", true_ages))
     return core.agedepth.with_errors(dict.fromkeys(truths, error)) if error else core
 
 
@@ -124,6 +125,20 @@ def slices(rng):
         row(kind, f"{width / 49:.0%}", *percents(shares))
 
 
+def stocks(rng):
+    table("A stock of 1,000 years held, linear / conditional (%)", "signal", "age error", "held")
+    for kind, age_error in [(k, e) for k in ("red 100", "1/f") for e in (1, 40)]:
+        shares = []
+        for _ in range(2 * CORES):
+            truth = np.exp(0.4 * truth_of(kind, rng))
+            core = sampled(rng, {"x": truth}, 40, age_error, 0.05)
+            depths = np.interp(np.arange(500, 1501) - 0.5, core["true_age"], core["depth"])
+            true = np.diff(depths) @ truth[np.arange(500, 1500) - YEARS[0]]
+            found = (stock(core, 1499.5, 499.5, density=1, method=m).to_numpy() for m in METHODS)
+            shares.append([[held(draws, true)] for draws in found])
+        row(kind, age_error, *percents(shares))
+
+
 def real_records():
     """For each site, its proxies on slump-free depths."""
     kite, lake = DATA / "bacon/KITE_M4", DATA / "plum/LL14"
@@ -187,7 +202,7 @@ def speed(rng):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simulated, ratios, slices, real, speed)}
+    parts = {part.__name__: part for part in (simulated, ratios, slices, stocks, real, speed)}
     with dask.config.set(scheduler="synchronous"):
         for name in sys.argv[1:] or parts:
-            parts[name](np.random.default_rng(2718))
+            parts[name](np.random.default_rng(3141))

@@ -125,7 +125,8 @@ class _Integrand(NamedTuple):
             values = [x.repeat(2, axis=1) for x in values] if self.drawn else values
             f, g = values if len(values) == 2 else (values[0], np.ones(values[0].shape))
             kernels.integrate(edges, f, g, ends[some], pieces[some] - first, found[some])
-        return found * self.constant
+        found *= self.constant
+        return found
 
 
 @dataclass(frozen=True, eq=False)

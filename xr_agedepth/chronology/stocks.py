@@ -74,12 +74,12 @@ def stock(
     ('iteration', 'proxy')
     """
     one_of("method", method, ("linear", "conditional"))
-    if np.ndim(end):
+    if end is not None and np.ndim(end):
         raise ValueError("end must be one age. Give several ages as start.")
     found = deposits_of(core, proxies, density, density_units, units, noise=noise, per_year=False)
     ensemble, seed = Ensemble.of(core), as_seed(seed)
     axis = age_coordinate(ensemble, start)
-    origin = np.nan if end is None else age_coordinate(ensemble, end).item()
+    origin = np.nan if end is None else age_coordinate(ensemble, end).data[0]
     cells = np.column_stack([np.full(axis.size, origin), axis.data])
     data = masses(
         core, found, cells, per_year=False, method=method, max_gap=max_gap, noise=noise, seed=seed

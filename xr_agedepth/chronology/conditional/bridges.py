@@ -29,7 +29,7 @@ def _given_ends(covariance: Floats, with_ends: Floats, of_ends: Floats) -> tuple
     # The symmetric root, under which like tables make like curves of the same normal numbers.
     variances, vectors = np.linalg.eigh(left)
     root = (vectors * np.sqrt(variances.clip(0))[:, None]) @ vectors.mT
-    return weights, np.pad(root, [(0, 0), (1, 1), (0, 1)])
+    return np.asarray(weights, float), np.pad(root, [(0, 0), (1, 1), (0, 1)])
 
 
 def _given_values(covariance: Floats) -> tuple[Floats, Floats]:

@@ -4,9 +4,10 @@ Depths are in usual spacings, and values have a variance of about one. The prior
 
 - order 1/2 with a chance of 0.75, and otherwise 3/2;
 - the rate, which is the reciprocal of the length, log-uniform from 0.3 over the record's length to
-  5 (order 1/2) or 2 (order 3/2);
+  5 (order 1/2) or 1.5 (order 3/2);
 - the process's standard deviation log-normal, with a median of 1 and 1.5 as the sd of its log;
-- the nugget's standard deviation log-uniform from 0.0001 to 3;
+- the nugget's standard deviation ``s`` from 0.0001 to 3, with a density of its logarithm that is
+  proportional to ``1 + 5 * s / (s + 0.2)``, as few records have none;
 - the level flat.
 
 Each round proposes from a Student distribution that is fitted to the rounds before, and all rounds
@@ -23,7 +24,7 @@ from xr_agedepth.chronology import kernels
 
 # A shorter step, in lengths of a smooth process, would lose its variance to rounding.
 SHORTEST_STEP = 3e-4
-_CHANCES, _FASTEST = (0.75, 0.25), (5.0, 2.0)
+_CHANCES, _FASTEST = (0.75, 0.25), (5.0, 1.5)
 _NUGGETS, _LOG_SD = np.log([1e-4, 3.0]), 1.5
 _POINTS, _ROUNDS, _ENOUGH, _FREEDOM = 2 * kernels.BATCH, 7, 70, 5
 _RUNS, _RUN_LENGTH = 12, 128
@@ -92,6 +93,7 @@ def _weighted_points(
         priors = prior(points)
         proposed = priors + sum(_student_density(points, *proposal) for proposal in proposals)
         logs = np.nan_to_num(found[:, 0], nan=-1e300) + np.log(priors / proposed)
+        logs += np.log(1 + 5 / (1 + 0.2 * np.exp(-points[:, 2])))
         weights = _normalised(logs)
         if turn == _ROUNDS or weights @ weights < 1 / _ENOUGH:
             break
@@ -99,7 +101,7 @@ def _weighted_points(
         weights = _normalised(np.minimum(logs, np.partition(logs, -12)[-12]))
         centre = weights @ points
         scatter = (weights * (points - centre).T) @ (points - centre)
-        proposals.append((centre, np.linalg.cholesky(scatter + 1e-4 * np.eye(3))))
+        proposals.append((centre, np.asarray(np.linalg.cholesky(scatter + 1e-4 * np.eye(3)))))
         new = centre + student[turn] @ proposals[-1][1].T
     return np.hstack([points, found[:, 1:]]), logs + np.log(_CHANCES[smooth])
 
@@ -108,7 +110,7 @@ def _at_shares(key: Floats, weights: Floats, count: int) -> Ints:
     """The points at ``count`` evenly spaced quantiles of the ``key``."""
     order = np.argsort(key, kind="stable")
     below = np.cumsum(weights[order])
-    return order[np.searchsorted(below, (np.arange(count) + 0.5) / count * below[-1])]
+    return np.asarray(order[np.searchsorted(below, (np.arange(count) + 0.5) / count * below[-1])])
 
 
 def draw_settings(positions: Floats, values: Floats, errors: Floats, side: int) -> Settings:

@@ -37,8 +37,9 @@ def _poles(values: Floats, errors: Floats, limit: float) -> dict[float, float]:
     """Where the pole of a logarithm might lie below the values, and what each place costs."""
     least = values.min()
     # Nearer than an error, or than half the step of counts, a pole would make outliers.
-    nearest = min((values - 2 * errors).min(), least - (values[values > least].min() - least) / 2)
-    poles = least - _MARGINS * (values.mean() - least)
+    nearest = min((values - errors).min(), least - (values[values > least].min() - least) / 2)
+    # The fewer the samples, the further the proxy may reach beyond them.
+    poles = least - _MARGINS.clip(6 / values.size) * (values.mean() - least)
     found = dict.fromkeys(np.minimum(poles, nearest).tolist(), _COST)
     if limit < (values - errors).min() and least - limit > 1e-3 * (values.mean() - least):
         found[limit] = _COST - _NATURAL

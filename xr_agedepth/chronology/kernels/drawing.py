@@ -68,7 +68,7 @@ class Fit(NamedTuple):
     seed_key: Any
     proxy_key: Any
     side: int  # Of the square of settings.
-    count: int
+    samples: int
     centre: float
     spread: float
 
@@ -125,7 +125,11 @@ def draw_between(
     weights, nugget_weights, roots, nugget_roots = bridges
     nodes, stretches, normals = fit.nodes, fit.stretches, fit.normals
     # With `PARTS` as a constant, the loops over it would be unrolled and not vectorised.
-    side, count, parts = uint64(fit.side), uint64(fit.count), uint64(4 * roots.size // weights.size)
+    side, count, parts = (
+        uint64(fit.side),
+        uint64(fit.samples),
+        uint64(4 * roots.size // weights.size),
+    )
     states, above, top = np.zeros(128), np.empty(depths.shape[1], np.uint32), ONE
     while top <= count:
         top *= TWO
@@ -164,7 +168,7 @@ def draw_between(
                 first_row, nugget_row = uint64(stretch.row), uint64(stretch.nugget_row)
                 place = _place(scramble(shared + nodes[at].key), 1)
             # The process is straight between two points, and the nugget that of the nearer.
-            point, nearer = min(np.int64(share), PARTS - 1), uint64(np.int64(share + 0.5))
+            point, nearer = min(int(share), PARTS - 1), uint64(np.int64(share + 0.5))
             onward = share - point
             r, n = first_row + uint64(point), nugget_row + nearer
             near, far, drawn = float32(noise * (1 - onward)), float32(noise * onward), float32(0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 from matplotlib.legend import Legend
 
 from xr_agedepth._types import Floats
@@ -129,7 +130,7 @@ def finish_with_spread(
         text = textwrap.fill(f"{label or 'Spread'}: {spread}", letters)
         earlier += [] if text in "".join(earlier) else [text]
     for found in _legends(panels) if legend else ():
-        found.set_title("\n".join(filter(None, earlier)), prop={"size": "small"})
+        found.set_title("\n".join(filter(None, earlier)), prop=FontProperties(size="small"))
         found.get_title().set(color="0.3", parse_math=False)
     return drawn
 
