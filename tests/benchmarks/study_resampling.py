@@ -1,6 +1,6 @@
 """How often the bands of "linear" and "conditional" hold the truth, and what each costs.
 
-    python tests/benchmarks/study_resampling.py [simulated] [ratios] [slices] [stocks] [real] [speed]
+    python tests/benchmarks/study_resampling.py [simulated ratios slices stocks real speed]
 
 with ``tests`` and ``tests/benchmarks`` on ``PYTHONPATH``.
 """
