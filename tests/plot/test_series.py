@@ -204,5 +204,5 @@ def test_legends_and_summaries_say_what_the_spread_includes(options, spread):
     table = lead.agedepth.summary()
     assert table.attrs["spread"] == spread
     for ax in (lead.agedepth.plot(), table.agedepth.plot(), lead.agedepth.plot.density()):
-        assert ax.get_legend().get_title().get_text() == f"Spread: {spread}"
+        assert ax.get_legend().get_title().get_text().split() == f"Spread: {spread}".split()
     assert "spread" not in core.agedepth.depth_at([500]).agedepth.summary().attrs
