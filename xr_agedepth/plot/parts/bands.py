@@ -1,16 +1,22 @@
 """Drawing quantiles: as ribbons along an axis, or as a point with bars."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.legend import Legend
 
 from xr_agedepth._types import Floats
 from xr_agedepth.plot.parts.colours import BLUE, INK, VERMILION
+from xr_agedepth.plot.parts.layout import Drawn, Panels
+from xr_agedepth.reductions.spread import spread_of
 
 _DENSE = 600  # More points than this would merge into a blot under a full line, or dashes.
+_LETTERS_PER_INCH = 15
 
 
 def _intervals(quantiles: xr.DataArray) -> Iterator[tuple[str, Floats, Floats]]:
@@ -103,6 +109,35 @@ def draw_bars(ax: Axes, rows: Any, quantiles: xr.DataArray, *, color: Any = INK)
     ax.plot(centre, rows, "o", label=_entry(None, name), **style)
     for k, (name, low, high) in reversed(list(enumerate(_intervals(quantiles)))):
         ax.hlines(rows, low, high, color=color, lw=1.2 + 2.2 * k, label=_entry(None, name))
+
+
+def finish_with_spread(
+    panels: Panels,
+    entries: dict[str, Any],
+    array: xr.DataArray,
+    legend: bool,
+    label: str | None = None,
+) -> Drawn:
+    """Finish the panels, with a legend whose title says what the intervals of ``array`` include."""
+    earlier = [found.get_title().get_text() for found in _legends(panels)]
+    drawn = panels.finish(entries, legend=legend)
+    stated = array.attrs if "quantile" in array.dims else {}
+    spread = (spread_of(array.attrs) or stated).get("spread")
+    if spread:
+        page = panels.axes[0].figure
+        room = page if panels.figure and panels.columns > 1 else panels.axes[-1]
+        letters = max(int(_LETTERS_PER_INCH * room.bbox.width / page.dpi), 24)
+        text = textwrap.fill(f"{label or 'Spread'}: {spread}", letters)
+        earlier += [] if text in "".join(earlier) else [text]
+    for found in _legends(panels) if legend else ():
+        found.set_title("\n".join(filter(None, earlier)), prop=FontProperties(size="small"))
+        found.get_title().set(color="0.3", parse_math=False)
+    return drawn
+
+
+def _legends(panels: Panels) -> list[Legend]:
+    own = panels.figure.legends if panels.figure else []
+    return [*own, *filter(None, (ax.get_legend() for ax in panels.axes))]
 
 
 def _labelled(entries: dict[str, Any]) -> dict[str, Any]:
