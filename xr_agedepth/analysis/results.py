@@ -7,12 +7,27 @@ import xarray as xr
 
 from xr_agedepth._history import provenance
 from xr_agedepth._inputs.labels import labelled
-from xr_agedepth._lazy.arrays import by_iteration
+from xr_agedepth._lazy.arrays import by_iteration, rechunked
+from xr_agedepth._lazy.chunks import LARGE_BLOCK, plan_chunks
 from xr_agedepth._lazy.mapping import Sizes, apply
 from xr_agedepth._lazy.planned import guarded
 
 # Where dimensions stand in a result. Any other stands at 0.
 _PLACES: dict[Hashable, int] = {"iteration": -3, "mode": -2, "age": -1, "frequency": -1, "lag": 1}
+_MOST_FITTED, _FEWEST_FITTED = 200, 20
+
+
+def fitted_count(values: int) -> int:
+    """How many iterations, of so many values each, stand for the ensemble in a fit."""
+    return min(max(LARGE_BLOCK // values, _FEWEST_FITTED), _MOST_FITTED)
+
+
+def few_iterations(cube: xr.DataArray, ages: int) -> xr.DataArray:
+    """Evenly spaced iterations that stand for the ensemble, in blocks that hold them all."""
+    stride = -(-cube.sizes["iteration"] // fitted_count(ages))
+    few = cube.isel(iteration=slice(None, None, stride))
+    chunks = plan_chunks(few.shape, few.get_axis_num(("iteration", "age")))
+    return rechunked(few, dict(zip(few.dims, chunks, strict=True)))
 
 
 def map_series(

@@ -1,4 +1,4 @@
-"""Correlation within each iteration."""
+"""Correlation of two records, within each iteration and for the ensemble as a whole."""
 
 from typing import Any, Literal
 
@@ -8,16 +8,17 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from xr_agedepth._inputs.choices import as_seed, one_of, refuse_unused
-from xr_agedepth._inputs.cubes import grid_of, in_window, sorted_cube
+from xr_agedepth._inputs.cubes import grid_of, sorted_cube, window_slice
 from xr_agedepth._inputs.labels import labelled
 from xr_agedepth._inputs.numbers import as_grid
-from xr_agedepth._inputs.windows import Window
+from xr_agedepth._inputs.windows import Window, read_window
 from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
 from xr_agedepth.analysis.correlation import pairing, significance
-from xr_agedepth.analysis.correlation.pairing import Reading
+from xr_agedepth.analysis.correlation.cells import Grid, Pair, narrowed, pair_ages
+from xr_agedepth.analysis.correlation.ensemble import ensemble_fields
 from xr_agedepth.analysis.rows import as_rows, batches
 from xr_agedepth.chronology.scales import SCALES, require_scale
 
@@ -44,7 +45,7 @@ def correlate(
     min_pairs: int = 10,
     seed: int | None = 0,
 ) -> xr.Dataset:
-    """Correlate each iteration with another record.
+    """Correlate a cube with another record: whether they are related, and how strongly.
 
     Parameters
     ----------
@@ -53,7 +54,7 @@ def correlate(
     other : DataArray, Series, str or Dataset
         A fixed series on age, another cube, the name of one of this cube's proxies, or a core.
         Its ages are converted if it states another scale. Where the two grids differ, the finer
-        is read at the ages of the coarser, by linear interpolation. Several proxies in ``other``
+        is averaged over the cells of the coarser, whichever that is. Several proxies in ``other``
         give a dimension ``other_proxy``.
     method : {"pearson", "spearman"}
     lags : float or array, optional
@@ -62,13 +63,13 @@ def correlate(
     window : (float, float), optional
         The part of the cube to use.
     test : {"effective", "surrogates", "independent"}
-        How ``p`` is found: by a t-test on the effective number of pairs, from both whole
-        autocorrelation functions; among ``surrogates`` phase-randomised series; or by the
-        textbook test, which holds only without autocorrelation.
+        How each iteration's ``p`` is found: by a t-test on the effective number of pairs; among
+        ``surrogates`` phase-randomised series; or by the textbook test, which holds only without
+        autocorrelation. It does not change ``p_ensemble``.
     surrogates : int
     fdr : bool
         Add ``q``: ``p`` adjusted for false discoveries (Benjamini-Hochberg) across all the
-        proxies, lags and sites of an iteration.
+        proxies, lags and sites of an iteration. Add ``q_ensemble``, the same for ``p_ensemble``.
     paired : bool, optional
         Ensembles of one size are matched iteration by iteration, which one core needs and
         which two cores allow; so is a thinned ensemble, by its labels. Otherwise, or if False,
@@ -77,17 +78,28 @@ def correlate(
     min_pairs : int
         Fewer pairs than this give NaN.
     seed : int
-        For surrogates and random pairing.
+        For the tests, the draws and random pairing.
 
     Returns
     -------
     Dataset
-        Lazy. ``r``, ``p``, the number of pairs ``n`` and, for the default test, ``n_effective``,
-        by iteration (and ``lag``). Ages where either record is NaN are left out. ``r`` is NaN
-        for too few pairs or a constant record; ``share`` is the share of iterations with one.
+        Lazy. Report ``p_ensemble``, the one p-value, and ``r_true``, which has a draw of the
+        correlation between the true signals for each iteration (and ``lag``). ``r_ensemble`` is the
+        correlation of the two mean series. With lags, ``p_ensemble`` allows for the search and is
+        the least ``p_lag``, and ``best_lag`` is where ``r_ensemble`` is strongest.
+
+        ``r``, ``p``, the number of pairs ``n`` and, for the default test, ``n_effective`` are by
+        iteration (and ``lag``). The spread of ``r`` is no interval for the truth: it omits sampling
+        error, and age errors pull it towards zero. Ages where either record is NaN are left out.
+        ``r`` is NaN for too few pairs or a constant record; ``share`` is the share with one.
 
     Notes
     -----
+    ``p_ensemble`` ranks the largest covariance of the mean series, over the lags, among 4,999 in
+    which the terms of one's cosine transform have random signs. ``r_true`` undoes the dilution of
+    ``r_ensemble`` by age errors and by interpolation, and adds sampling error. It assumes that the
+    true chronology is like the iterations, and that the correlation is alike at all time scales.
+
     The effective number of pairs is ``n / (1 + 2 * sum((1 - k / n) * rx[k] * ry[k]))``, at most
     ``n``, where ``rx`` and ``ry`` are the two autocorrelations at lags ``k`` up to ``n / 5``. Both
     that test and the surrogates assume stationary records.
@@ -114,25 +126,36 @@ def correlate(
     changed = test != "surrogates" and surrogates != _SURROGATES
     refuse_unused("it is for test='surrogates'", surrogates=changed)
     seed = as_seed(seed)
-    ours = in_window(sorted_cube(cube, "correlate"), window)
-    theirs = pairing.other_record(other, cube)
+    ours, theirs = sorted_cube(cube, "correlate"), pairing.other_record(other, cube)
     lag = _lag_coordinate(lags, cube)
-    readings = _readings(ours, theirs, lag, min_pairs)
+    ours, theirs, readings = _line_up(ours, theirs, lag, window, min_pairs)
     ours, theirs, matched = pairing.pair_iterations(ours, theirs, paired, seed)
-    settings = {"ranked": method == "spearman", "test": test, "surrogates": int(surrogates)}
-    fields = _apply(
-        ours, theirs, lag, readings=readings, min_pairs=min_pairs, seed=seed, **settings
+    ours, theirs = (by_iteration(x) if "iteration" in x.dims else x for x in (ours, theirs))
+    settings: dict[str, Any] = {"readings": readings, "min_pairs": min_pairs, "seed": seed}
+    settings["ranked"] = method == "spearman"
+    fields = apply(
+        _correlate_blocks,
+        [ours, theirs],
+        [["age"]] * 2,
+        [lag.sizes] * len(_FIELDS),
+        counts=[2],
+        test=test,
+        surrogates=int(surrogates),
+        **settings,
     )
     variables = {
         name: labelled(field, long_name, "1")
         for field, (name, long_name) in zip(fields, _FIELDS.items(), strict=True)
         if name != "n_effective" or test == "effective"
     }
+    variables |= ensemble_fields(ours, theirs, lag, paired=matched == "by iteration", **settings)
     if fdr:
         variables["q"] = _adjusted(variables["p"])
+        variables["q_ensemble"] = _adjusted(variables["p_ensemble"])
     variables["share"] = results.share(variables["r"], "with a correlation")
     attrs = {"method": method, "test": test, "pairing": matched, "other": theirs.name, "seed": seed}
     found = results.result("correlation", cube, variables, **attrs)
+    found.attrs["record"] = str(cube.name or "")
     return found if lags is None else found.assign_coords(lag=lag.variable)
 
 
@@ -144,32 +167,28 @@ def _lag_coordinate(lags: ArrayLike | None, cube: xr.DataArray) -> xr.DataArray:
     return xr.DataArray(values, dims=("lag",) * values.ndim, attrs=attrs)
 
 
-def _readings(
-    ours: xr.DataArray, theirs: xr.DataArray, lag: xr.DataArray, min_pairs: int
-) -> list[tuple[Reading, Reading]]:
-    """How to read the two records at each lag."""
+def _line_up(
+    ours: xr.DataArray, theirs: xr.DataArray, lag: xr.DataArray, window: Window, min_pairs: int
+) -> tuple[xr.DataArray, xr.DataArray, list[Pair]]:
+    """The parts of the two records that are compared, and how to read them at each lag."""
     shifts = np.atleast_1d(lag.values)
     if shifts.any():
         shifts = shifts * SCALES[require_scale(ours["age"], "A lag")].forward
     a, b = grid_of(ours), grid_of(theirs)
-    readings = [pairing.pair_ages(a, b, shift) for shift in shifts]
-    most = max(reading.below.size for reading, _ in readings)
+    used, span = a[window_slice(a, window)], read_window(window)
+    grids, readings = (Grid.of(a, b), Grid.of(b, a)), []
+    for shift in shifts:
+        ages, pair = pair_ages(*grids, shift)
+        readings.append([reading.where(span.holds(ages)) for reading in pair])
+    most = max(reading.index.size for reading, _ in readings)
     if most < min_pairs:
         raise ValueError(
             f"The records overlap at {most} ages, fewer than min_pairs={min_pairs}: the cube runs "
-            f"from {a[0]:g} to {a[-1]:g} and the other from {b[0]:g} to {b[-1]:g}. Check that "
-            f"they are on the same time scale, or state both scales."
+            f"from {used[0]:g} to {used[-1]:g} and the other from {b[0]:g} to {b[-1]:g}. Check "
+            f"that they are on the same time scale, or state both scales."
         )
-    return readings
-
-
-def _apply(
-    ours: xr.DataArray, theirs: xr.DataArray, lag: xr.DataArray, **settings: Any
-) -> list[xr.DataArray]:
-    """The lazy fields."""
-    inputs = [by_iteration(x) if "iteration" in x.dims else x for x in (ours, theirs)]
-    outputs = [lag.sizes] * len(_FIELDS)
-    return apply(_correlate_blocks, inputs, [["age"]] * 2, outputs, counts=[2], **settings)
+    (our_part, left), (their_part, right) = (narrowed([r[k] for r in readings]) for k in (0, 1))
+    return ours.isel(age=our_part), theirs.isel(age=their_part), list(zip(left, right, strict=True))
 
 
 def _adjusted(p: xr.DataArray) -> xr.DataArray:
@@ -182,7 +201,7 @@ def _correlate_blocks(
     x: NDArray[Any],
     y: NDArray[Any],
     *,
-    readings: list[tuple[Reading, Reading]],
+    readings: list[Pair],
     min_pairs: int,
     **settings: Any,
 ) -> tuple[Floats, ...]:
@@ -203,7 +222,7 @@ def _correlate_blocks(
 def _correlate_rows(
     sides: list[Floats],
     picks: list[NDArray[Any]],
-    pair: tuple[Reading, Reading],
+    pair: Pair,
     table: Floats,
     *,
     ranked: bool,
@@ -213,7 +232,7 @@ def _correlate_rows(
 ) -> None:
     """Fill the fields of ``table`` for one lag."""
     r, p, n, size = table
-    length = pair[0].below.size
+    length = pair[0].index.size
     amplitudes = np.empty((r.size, (length + 1) // 2 if test == "surrogates" else 0), np.float32)
     for rows in batches(r.size, length):
         x = pair[0].of(_picked(sides[0], picks[0][rows]))

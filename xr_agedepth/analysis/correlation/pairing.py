@@ -1,6 +1,6 @@
-"""Lining up two records: their dimensions, their iterations and their ages."""
+"""Lining up two records: their dimensions and their iterations."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,25 +8,8 @@ import xarray as xr
 
 from xr_agedepth._inputs.numbers import as_floats
 from xr_agedepth._inputs.series import read_series
-from xr_agedepth._inputs.windows import age_tolerance
-from xr_agedepth._types import Floats, Ints
+from xr_agedepth._types import Ints
 from xr_agedepth.chronology.resampling import resample
-
-
-class Reading(NamedTuple):
-    """Where to read a record: ``weight`` of the way from the age ``below`` to the next."""
-
-    below: Ints
-    weight: Floats
-
-    def of(self, rows: Floats) -> Floats:
-        between = self.weight > 0
-        if not between.any() and np.array_equal(self.below, np.arange(rows.shape[1])):
-            return rows
-        values = rows.take(self.below, axis=1)
-        if between.any():
-            values += self.weight * (rows.take(self.below + between, axis=1) - values)
-        return values
 
 
 def other_record(other: Any, cube: xr.DataArray) -> xr.DataArray:
@@ -116,34 +99,3 @@ def shuffled(available: int, wanted: int, rng: np.random.Generator) -> Ints:
 def _drawn(record: xr.DataArray, wanted: int, rng: np.random.Generator) -> xr.DataArray:
     order = shuffled(record.sizes["iteration"], wanted, rng)
     return record.drop_vars("iteration", errors="ignore").isel(iteration=order)
-
-
-def pair_ages(ours: Floats, theirs: Floats, shift: float) -> tuple[Reading, Reading]:
-    """Readings of two records at ``age`` and ``age + shift``, on the ages of the coarser.
-
-    Filling in the coarser one would add pairs that hold no information.
-    """
-    theirs = theirs - shift
-    if _step_within(theirs, ours) > 1.01 * _step_within(ours, theirs):
-        return _read_at(theirs, ours)[::-1]
-    return _read_at(ours, theirs)
-
-
-def _step_within(ages: Floats, span: Floats) -> float:
-    """The usual spacing of the ``ages`` that reach into ``span``."""
-    steps = np.diff(ages)[(ages[1:] > span[0]) & (ages[:-1] < span[-1])]
-    return float(np.median(steps)) if steps.size else np.inf
-
-
-def _read_at(ages: Floats, grid: Floats) -> tuple[Reading, Reading]:
-    """The ``ages`` at which a record on ``grid`` can be read, and how to read it there."""
-    slack = age_tolerance(grid)
-    index = np.clip(np.searchsorted(grid, ages + slack, side="right") - 1, 0, grid.size - 1)
-    offset = ages - grid[index]
-    exact = np.abs(offset) <= slack
-    width = np.append(np.diff(grid), np.inf)[index]
-    # Years that a series simply leaves out are a gap, not something to draw a line across.
-    usual = np.maximum(np.gradient(ages) if ages.size > 1 else 0, _step_within(grid, ages))
-    usable = np.flatnonzero(exact | ((offset > 0) & np.isfinite(width) & (width <= 2.5 * usual)))
-    weight = np.where(exact, 0, offset / width)
-    return Reading(usable, np.zeros(usable.size)), Reading(index[usable], weight[usable])

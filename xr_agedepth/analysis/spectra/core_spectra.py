@@ -15,14 +15,16 @@ from xr_agedepth._lazy.chunks import plan_chunks
 from xr_agedepth._lazy.jobs import HEAD
 from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.analysis.spectra import red_noise
+from xr_agedepth.analysis.results import fitted_count
+from xr_agedepth.analysis.spectra import lomb_scargle, red_noise
 from xr_agedepth.analysis.spectra.lomb_scargle import MIN_SAMPLES, periodogram
+from xr_agedepth.analysis.spectra.red_noise import Background, Estimator
 from xr_agedepth.chronology.inversion import age_at
 from xr_agedepth.chronology.proxies import records
 
-# The red noise is simulated on the ages of this many iterations.
-_NULL_ITERATIONS = 8
 _MOST_FREQUENCIES = 1_000_000
+# The background is fitted at frequencies this much closer than one cycle in the record.
+_FITTED_OVERSAMPLE = 2
 
 
 class Spectra(NamedTuple):
@@ -33,6 +35,7 @@ class Spectra(NamedTuple):
     n: xr.DataArray
     background: xr.DataArray
     level: xr.DataArray
+    whole_level: xr.DataArray
 
 
 class _Sampling(NamedTuple):
@@ -44,12 +47,12 @@ class _Sampling(NamedTuple):
     years: float
 
     def series(self, ages: NDArray[Any]) -> Iterator[tuple[Floats, Floats]]:
-        """Each proxy's times in years, NaN outside the window, and its values."""
+        """Each proxy's times in years, NaN outside the window, and its values, by iteration."""
         inside = (ages >= self.window[0]) & (ages <= self.window[1])
         times = np.where(inside, ages * self.years, np.nan)
         for columns, values in zip(self.columns, self.values, strict=True):
             dated = np.asarray(inside.any(axis=0))[columns]
-            yield times.take(columns[dated], axis=1), values[dated]
+            yield lomb_scargle.without_ties(times.take(columns[dated], axis=1), values[dated])
 
 
 def core_spectrum(
@@ -91,9 +94,9 @@ def core_spectrum(
     bands = rechunked(ages, {"iteration": rows, "depth": -1})
     outputs = [sizes, {"proxy": len(chosen)}]
     found = apply(_periodograms, [bands], [["depth"]], outputs, counts=[1], **job)
-    few = ages[:: -(-len(ages) // _NULL_ITERATIONS)]
-    job |= {"seed": seed, "confidence": confidence}
-    found += apply(_red_noise, [few], [few.dims], [sizes, sizes], **job)
+    picked = np.random.default_rng(seed).permutation(len(ages))[: fitted_count(depths.size)]
+    few = ages[np.sort(picked)]
+    found += apply(_noise, [few], [few.dims], [sizes] * 3, confidence=confidence, **job)
     return Spectra(grid, *(array.assign_coords(names) for array in found))
 
 
@@ -141,19 +144,45 @@ def _periodograms(
     return power, n
 
 
-def _red_noise(
+def _noise(
     ages: NDArray[Any],
     *,
     sampling: _Sampling,
     grid: Floats,
     limits: list[float],
+    linear: bool,
     confidence: float,
-    **settings: Any,
-) -> tuple[Floats, Floats]:
-    power = np.full((len(limits), grid.size), np.nan)
+) -> tuple[Floats, Floats, Floats]:
+    """The background and its two levels, from a few iterations."""
+    power, level = np.full((2, len(limits), grid.size), np.nan)
     for k, (times, values) in enumerate(sampling.series(ages)):
-        if values.size and (kept := np.count_nonzero(grid <= limits[k])):
-            power[k, :kept] = red_noise.simulated_background(
-                times, values=values, frequencies=grid[:kept], **settings
-            )
-    return power, power * red_noise.level_factor(1.0, confidence)
+        wanted = grid[: np.count_nonzero(grid <= limits[k])]
+        if values.size and wanted.size and (found := _background(times, values, wanted, linear)):
+            power[k, : wanted.size] = found[0].power
+            level[k, : wanted.size] = red_noise.whole_spectrum_level(wanted, *found, confidence)
+    return power, power * red_noise.level_factor(1.0, confidence), level
+
+
+def _background(
+    times: Floats, values: Floats, wanted: Floats, linear: bool
+) -> tuple[Background, Estimator] | None:
+    """It is fitted to all that the samples resolve, whichever frequencies are ``wanted``."""
+    counts = np.isfinite(times).sum(axis=1)
+    if not (usable := counts >= MIN_SAMPLES).any():
+        return None
+    times, values = times[usable], np.broadcast_to(values, times.shape)[usable]
+    span = float(np.median(np.nanmax(times, axis=1) - np.nanmin(times, axis=1)))
+    last = _FITTED_OVERSAMPLE * int(np.median(counts[usable]) - 1) // 2
+    grid = np.arange(_FITTED_OVERSAMPLE, last + 1) / (_FITTED_OVERSAMPLE * span)
+    power = periodogram(times, values, grid, linear=linear)
+    if not (varying := np.isfinite(power).all(axis=1)).any():
+        return None
+    roughness = 2 * np.pi * span * np.median(np.nanstd(times / span, axis=1))
+    estimator = Estimator(shape=1.0, length=span, width=1 / span, roughness=float(roughness))
+    fit = red_noise.fitted_background(grid, power[varying], estimator)
+    found = Background(*(np.interp(wanted, grid, part) for part in fit))
+    if (aliased := wanted > grid[-1] + 1 / span).any():
+        found.power[aliased] = lomb_scargle.aliased(times, grid, fit.power, wanted[aliased])
+    # Cycles longer than the record cannot be told from a trend.
+    found.power[wanted < grid[0] / 2] = np.nan
+    return found, estimator

@@ -12,6 +12,41 @@ MIN_SAMPLES = 10
 # Each sample is spread over this many cells to either side, which gives sums good to 1e-9.
 _REACH = 10
 _SHARPNESS = 0.75 * np.pi / _REACH
+_ALIASED_ROWS, _MOST_ALIASED = 8, 2_000_000
+
+
+def without_ties(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Neighbouring samples of one age as one sample, their mean. The others' times become NaN.
+
+    Age models that round to whole years give many ties. Left alone, they would count that age
+    several times over, and so add power at every frequency.
+    """
+    repeated = np.zeros(times.shape, dtype=bool)
+    repeated[:, 1:] = times[:, 1:] == times[:, :-1]
+    if not repeated.any():
+        return times, values
+    group = np.cumsum(~repeated) - 1
+    means = np.bincount(group, np.tile(values, len(times))) / np.bincount(group)
+    return np.where(repeated, np.nan, times), means[group].reshape(times.shape)
+
+
+def aliased(times: Floats, grid: Floats, power: Floats, frequencies: Floats) -> Floats:
+    """What ``power`` on ``grid``, up to the mean Nyquist frequency, puts at higher ``frequencies``.
+
+    It is the mean of that power, weighted by the spectral window of the sampling. Even samples
+    mirror the spectrum, and random ones spread it evenly. It is NaN past two million steps.
+    """
+    from scipy.signal import fftconvolve
+
+    step = grid[1] - grid[0]
+    last = round(grid[-1] / step)
+    reach = step * np.arange(1, min(frequencies.max() / step, _MOST_ALIASED) + 2 * last + 3)
+    transform, window = _Transform(reach, times.shape[1]), np.zeros(reach.size)
+    for row in times[:: -(-len(times) // _ALIASED_ROWS), np.newaxis]:
+        window += np.abs(transform(row - np.nanmin(row), np.ones(row.shape))[0].view(complex)) ** 2
+    both_sides = np.interp(step * np.abs(np.arange(-last, last + 1)), grid, power)
+    total, weight = (fftconvolve(window, p, "valid") for p in (both_sides, 0 * both_sides + 1))
+    return np.interp(frequencies, reach[last:-last], total / weight, right=np.nan)
 
 
 def periodogram(times: Floats, values: Floats, frequencies: Floats, *, linear: bool) -> Floats:

@@ -2,25 +2,20 @@
 
 from typing import Any
 
-import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from xr_agedepth._inputs.choices import as_seed, check_share, refuse_unused
-from xr_agedepth._inputs.cubes import grid_of, in_window, sorted_cube
+from xr_agedepth._inputs.cubes import in_window, sorted_cube
 from xr_agedepth._inputs.labels import labelled, value_units
 from xr_agedepth._inputs.windows import Window
-from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
-from xr_agedepth.analysis.spectra import red_noise
 from xr_agedepth.analysis.spectra.core_spectra import Spectra, core_spectrum
-from xr_agedepth.analysis.spectra.multitaper import multitaper, shortest_stretch, tapers
+from xr_agedepth.analysis.spectra.cube_spectra import cube_spectrum
 from xr_agedepth.chronology.core import ages_of
 from xr_agedepth.chronology.scales import SCALES, scale_of
 
-# Red noise is fitted to the first iterations, so that later ones need not be held in memory.
-_FITTED_ITERATIONS = 1000
 _OVERSAMPLE, _TIME_BANDWIDTH = 4, 2.0
 
 
@@ -36,7 +31,7 @@ def spectrum(
     time_bandwidth: float = _TIME_BANDWIDTH,
     seed: int | None = 0,
 ) -> xr.Dataset:
-    """The power spectrum of each iteration, and the level that red noise would reach.
+    """The power spectrum of each iteration, and the peaks that noise would not explain.
 
     A core gets the Lomb-Scargle periodogram of its samples as measured, at each iteration's own
     uneven ages. A cube, which must be evenly spaced, gets a multitaper spectrum.
@@ -50,7 +45,8 @@ def spectrum(
     detrend : bool
         Remove a straight line in time, and not only the mean.
     confidence : float
-        Red noise stays under ``red_noise_level`` with this probability, at any one frequency.
+        With this probability, noise has no ``significant`` frequency at all. It is also the
+        probability that it stays under ``red_noise_level`` at any one frequency.
     proxies : str or list of str, optional
         For a core. By default, all.
     frequencies : array, optional
@@ -62,7 +58,7 @@ def spectrum(
     time_bandwidth : float
         For a cube: NW, the half-width of a peak in cycles per record. There are 2 NW - 1 tapers.
     seed : int
-        For a core's simulated red noise.
+        For a core: picks the 200 iterations to which the background is fitted, if it has more.
 
     Returns
     -------
@@ -70,16 +66,23 @@ def spectrum(
         Lazy. ``frequency`` is in cycles per year on every scale (per unit of age with none), and
         has the coordinate ``period``. ``power`` by iteration is a one-sided density, whose
         integral over frequency is the variance. It is NaN for a constant record or under ten
-        values; ``n`` counts those used. ``red_noise`` is the mean spectrum of an AR(1) process
-        fitted to the ensemble, and ``share_significant`` the share of the iterations with a
-        spectrum whose power is above ``red_noise_level``.
+        values; ``n`` counts those used.
+
+        ``significant`` is the verdict, which allows for every frequency having been looked at. It
+        is true where ``mean_power``, over the iterations, is above ``significance_level``.
+        ``red_noise`` is the smooth background. ``red_noise_level`` is for one iteration at one
+        frequency chosen beforehand, and ``share_significant`` is the share of iterations above it.
 
     Notes
     -----
     Lomb-Scargle power is the variance that a sine and cosine of that frequency explain by least
     squares, scaled to a density. Multitaper power is the weighted mean of the periodograms under
-    ``2 NW - 1`` Slepian tapers. Under red noise, either is its mean times a chi-squared variable
-    over its degrees of freedom, which gives the level.
+    ``2 NW - 1`` Slepian tapers. Under noise, either is the background times a chi-squared variable
+    over its degrees of freedom. The background is a smoothing spline of log power on log
+    frequency, fitted by Whittle's likelihood without the peaks, so it follows red noise, red under
+    white noise and power laws. A hump broader than about an octave counts as background.
+    ``significance_level`` comes from the expected number of excursions above it. It allows for the
+    error of the background, and for the smoothing of the mean spectrum by age errors.
 
     References
     ----------
@@ -87,7 +90,7 @@ def spectrum(
 
     Thomson (1982), Proceedings of the IEEE 70, 1055.
 
-    Schulz and Mudelsee (2002), Computers & Geosciences 28, 421.
+    Baluev (2008), Monthly Notices of the Royal Astronomical Society 385, 1279.
 
     Examples
     --------
@@ -125,7 +128,13 @@ def spectrum(
         )
         cube = in_window(sorted_cube(record, "spectrum"), window)
         ages = cube["age"]
-        found = _of_cube(cube, bool(detrend), confidence, time_bandwidth)
+        found = cube_spectrum(
+            cube,
+            linear=bool(detrend),
+            confidence=confidence,
+            years=_years(ages),
+            time_bandwidth=time_bandwidth,
+        )
         used = {"method": "multitaper", "time_bandwidth": float(time_bandwidth)}
     time = "year" if scale_of(ages) else str(ages.attrs.get("units", ""))
     used |= {"confidence": confidence, "detrended": int(detrend)}
@@ -154,70 +163,17 @@ def _described(found: Spectra, time: str) -> dict[str, xr.DataArray]:
     compared = (known & found.level.notnull()).sum("iteration")
     above = (found.power > found.level).sum("iteration") / compared.where(compared > 0)
     present = known.any("frequency").mean("iteration")
+    count = known.sum("iteration")
+    mean = found.power.sum("iteration") / count.where(count > 0)
+    verdict = "whether the mean power is significant, allowing for the whole spectrum"
     return {
         "power": labelled(found.power, "power spectral density", units),
+        "significant": labelled(mean > found.whole_level, verdict),
+        "mean_power": labelled(mean, "mean power over iterations", units),
+        "significance_level": labelled(found.whole_level, "level for the whole spectrum", units),
         "n": labelled(found.n, "number of values", "1"),
-        "red_noise": labelled(found.background, "mean power of red noise", units),
-        "red_noise_level": labelled(found.level, "red-noise level", units),
+        "red_noise": labelled(found.background, "mean power of the background noise", units),
+        "red_noise_level": labelled(found.level, "red-noise level at one frequency", units),
         "share_significant": labelled(above, "share above the red-noise level", "1"),
         "share": labelled(present, "share of iterations with a spectrum", "1"),
     }
-
-
-def _of_cube(cube: xr.DataArray, linear: bool, confidence: float, time_bandwidth: float) -> Spectra:
-    ages = grid_of(cube)
-    step = (ages[-1] - ages[0]) / (ages.size - 1)
-    if np.abs(ages - ages[0] - step * np.arange(ages.size)).max() > 0.01 * step:
-        raise ValueError(
-            "A cube's spectrum needs evenly spaced ages. Resample on an even grid, or take the "
-            "spectrum of the core itself, which uses its uneven samples."
-        )
-    if not 1 <= time_bandwidth <= 50:
-        raise ValueError(f"time_bandwidth must be from 1 to 50, not {time_bandwidth!r}.")
-    if ages.size < (needed := shortest_stretch(time_bandwidth)):
-        raise ValueError(f"A spectrum needs at least {needed} ages, and there are {ages.size}.")
-    step *= abs(_years(cube["age"]))
-    sizes = {"frequency": ages.size // 2}
-    power, n, stretch = results.map_series(
-        multitaper,
-        cube,
-        outputs=[sizes, {}, {}],
-        counts=[1],
-        step=step,
-        time_bandwidth=time_bandwidth,
-        linear=linear,
-    )
-    head = [x.isel(iteration=slice(_FITTED_ITERATIONS)) for x in (power, n / stretch, stretch)]
-    means, core_dims = [part.mean("iteration") for part in head], [["frequency"], [], []]
-    background, level = apply(
-        _multitaper_noise,
-        means,
-        core_dims,
-        [sizes, sizes],
-        length=ages.size,
-        time_bandwidth=time_bandwidth,
-        confidence=confidence,
-    )
-    return Spectra(np.fft.rfftfreq(ages.size, step)[1:], power, n, background, level)
-
-
-def _multitaper_noise(
-    power: Floats,
-    stretches: Floats,
-    stretch: Floats,
-    *,
-    length: int,
-    time_bandwidth: float,
-    confidence: float,
-) -> tuple[Floats, Floats]:
-    """The mean and the level of red noise, for mean spectra ``(..., frequency)``."""
-    background, level = np.empty(power.shape), np.empty(power.shape)
-    # The Nyquist frequency has half the power and half the degrees of freedom.
-    part = np.where(2 * np.arange(1, length // 2 + 1) == length, 0.5, 1.0)
-    for k in np.ndindex(power.shape[:-1]):
-        shape = float(stretches[k] / np.sum(tapers(length, time_bandwidth)[1] ** 2))
-        width = float(time_bandwidth / stretch[k])
-        background[k] = part * red_noise.fitted_background(power[k], length, width, shape)
-        factors = red_noise.level_factor(np.array([shape, shape / 2]), confidence)
-        level[k] = background[k] * np.where(part == 1, *factors)
-    return background, level
