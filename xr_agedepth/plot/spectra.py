@@ -1,4 +1,4 @@
-"""Power spectra against red noise."""
+"""Power spectra against their background."""
 
 from typing import Any, Literal
 
@@ -9,9 +9,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from xr_agedepth._inputs.choices import one_of
 from xr_agedepth.plot.parts import labels, layout
 from xr_agedepth.plot.parts.bands import draw_ribbons
-from xr_agedepth.plot.parts.colours import VERMILION
+from xr_agedepth.plot.parts.colours import GREY, INK, VERMILION
+from xr_agedepth.plot.parts.histograms import name_as_spread
 from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
 from xr_agedepth.plot.parts.reducing import Intervals, Names, as_array, computed, quantiles_of
+
+_LINES = ("mean_power", "red_noise", "significance_level", "significant")
+# Periods are ticked in the largest of these units that they fill, if the longest is this long.
+_UNITS, _LONG = ((1e6, "Myr"), (1e3, "kyr")), 20_000
 
 
 def spectrum(
@@ -24,9 +29,10 @@ def spectrum(
     ax: Target = None,
     figsize: Size = None,
 ) -> Drawn:
-    """Draw the result of ``spectrum`` as ribbons on logarithmic axes, with the red-noise level.
+    """Draw the result of ``spectrum`` on logarithmic axes, and mark its significant peaks.
 
-    The other parameters are those of `ribbons`.
+    Ribbons show the iterations, and a line their mean, which is tested against the level for the
+    whole spectrum. The other parameters are those of `ribbons`.
 
     Parameters
     ----------
@@ -51,25 +57,53 @@ def spectrum(
     power = as_array(held.get("power", found), proxies)
     if "frequency" not in power.dims:
         raise ValueError("There are no frequencies here. Draw the result of .agedepth.spectrum().")
-    level = as_array(held["red_noise_level"], proxies) if "red_noise_level" in held else None
+    names = _LINES if set(_LINES) <= set(held) else set(held) & {"red_noise_level"}
+    curves = {name: as_array(held[name], proxies) for name in names}
     dims = layout.other_dims(power, "frequency")
     count = layout.count_panels(power, dims)
-    reduced = computed("frequency", quantiles=quantiles_of(power, intervals), level=level)
+    reduced = computed("frequency", quantiles=quantiles_of(power, intervals), **curves)
     panels = Panels.grid(count, ax, figsize)
     for axes, place in zip(panels.axes, layout.places(power, dims), strict=True):
         part = reduced["quantiles"].isel(place)
         draw_ribbons(axes, part[x].to_numpy(), part)
-        if level is not None:
-            name = f"Red noise, {100 * found.attrs.get('confidence', 0.95):.6g}% level"
-            axes.plot(part[x], reduced["level"].isel(place), "--", c=VERMILION, lw=1, label=name)
+        name_as_spread(axes)
+        lines = {name: reduced[name].isel(place) for name in curves}
+        note = _draw_test(axes, part[x], found.attrs.get("confidence", 0.95), lines)
         if (part > 0).any():
             axes.set_yscale("log")
         else:
             layout.mark_empty(axes)
         _frequency_axis(axes, part[x])
         labels.set_label(axes.yaxis, labels.with_units("Power", _power_units(part)))
-        panels.title(axes, labels.panel_name(part, dims, proxy=True))
+        title = ": ".join(filter(None, (labels.panel_name(part, dims, proxy=True), note)))
+        panels.title(axes, labels.sentence(title) if title == note else title)
     return panels.finish(legend=legend)
+
+
+def _draw_test(ax: Any, x: xr.DataArray, confidence: float, lines: dict[str, xr.DataArray]) -> str:
+    """Draw the background, the level and what passes it. Gives the verdict in words."""
+    level: dict[str, Any] = {"ls": "--", "c": VERMILION, "lw": 1}
+    percent = f"{100 * confidence:.6g}% level"
+    if "red_noise_level" in lines:
+        ax.plot(x, lines["red_noise_level"], label=f"{percent} at one frequency", **level)
+    if "significant" not in lines:
+        return ""
+    mean, passed = lines["mean_power"].to_numpy(), lines["significant"].to_numpy().astype(bool)
+    ax.plot(x, mean, c=INK, lw=0.7, zorder=3, label="Mean")
+    ax.plot(x, lines["red_noise"], c=GREY, lw=1, label="Background")
+    ax.plot(x, lines["significance_level"], label=f"{percent} for the whole spectrum", **level)
+    if not passed.any():
+        return "no significant peak" if np.isfinite(mean).any() else ""
+    ax.plot(x[passed], mean[passed], "o", c=VERMILION, ms=3, zorder=4, label="Significant")
+    clearest = np.nanargmax(mean / lines["significance_level"].to_numpy())
+    period, units = float(f"{float(x['period'][clearest]):.3g}"), x["period"].attrs.get("units", "")
+    length = _in_years(period) if units == "year" else f"{period:g} {units}".strip()
+    return f"clearest significant period {length}"
+
+
+def _in_years(years: float, _: object = None) -> str:
+    size, name = next((unit for unit in _UNITS if years >= unit[0]), (1, "yr"))
+    return f"{years / size:,.10g} {name}"
 
 
 def _power_units(power: xr.DataArray) -> str:
@@ -84,8 +118,12 @@ def _frequency_axis(ax: Any, grid: xr.DataArray) -> None:
     ax.set(xscale="log", xmargin=0)
     decades = np.ptp(np.log10(grid.to_numpy()))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.7 else (1,)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    name, units = str(grid.name).capitalize(), grid.attrs.get("units")
+    if units == "year" and grid.max() >= _LONG:
+        ax.xaxis.set_major_formatter(FuncFormatter(_in_years))
+        units = None
+    elif grid.min() >= 1 / _LONG:
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.xaxis.set_inverted(grid.name == "period")
-    name = str(grid.name).capitalize()
-    labels.set_label(ax.xaxis, labels.with_units(name, grid.attrs.get("units")))
+    labels.set_label(ax.xaxis, labels.with_units(name, units))

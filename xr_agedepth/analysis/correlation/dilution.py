@@ -5,7 +5,7 @@ share of the signal at each frequency, which the ensemble itself shows: the powe
 the mean of the powers. Between samples the signal is taken to be red noise, which straight lines
 miss. Together these give the correlation that the two mean series would have for each unit of true
 correlation, if that is alike at all time scales. The observed correlation is normal on Fisher's
-scale about that product, and the true correlation has a uniform prior.
+scale about that product, and the true correlation has a prior that is uniform in its arcsine.
 """
 
 from typing import NamedTuple
@@ -14,11 +14,11 @@ import numpy as np
 from scipy import fft
 
 from xr_agedepth._types import Floats
-from xr_agedepth.analysis.resolution import turning_points, turning_rate
+from xr_agedepth.analysis.resolution import TURNS_PER_SAMPLE, turning_points, turning_rate
 
 # The dilution is uncertain, and this many values stand for it.
 _DRAWS = 96
-_GRID = 401
+_GRID = 100
 _NEARLY_ONE = 1 - 1e-12
 
 
@@ -54,14 +54,12 @@ def true_quantiles(r: float, size: float, dilution: Floats, levels: Floats) -> F
     """Quantiles of the true correlation, given ``r`` from ``size`` independent pairs."""
     z, error = np.arctanh(np.clip(r, -_NEARLY_ONE, _NEARLY_ONE)), max(size - 2.5, 0.5) ** -0.5
     # The grid is dense wherever any of the dilutions puts the answer.
-    near = np.tanh(z + error * np.linspace(-5, 5, _GRID // 4)) / np.quantile(
-        dilution, [[0], [0.5], [1]]
-    ).clip(1e-9)
-    grid = np.union1d(np.clip(near, -1, 1), np.sin(np.linspace(-np.pi / 2, np.pi / 2, _GRID // 4)))
+    likely = np.tanh(z + error * np.linspace(-5, 5, _GRID))
+    near = likely / np.quantile(dilution, [[0], [0.5], [1]]).clip(1e-9)
+    grid = np.union1d(np.clip(near, -1, 1), np.sin(np.linspace(-np.pi / 2, np.pi / 2, _GRID)))
     middles = (grid[1:] + grid[:-1]) / 2
     expected = np.arctanh(np.clip(dilution[:, np.newaxis] * middles, -_NEARLY_ONE, _NEARLY_ONE))
     misfit = ((z - expected) / error) ** 2 / 2
-    # The prior is uniform in the arcsine, which leans less towards zero than uniform in r does.
     mass = np.exp(misfit.min() - misfit).sum(axis=0) * np.diff(np.arcsin(grid))
     return np.interp(levels, np.append(0, np.cumsum(mass)) / mass.sum(), grid)
 
@@ -122,9 +120,10 @@ def _record(
     frequencies = np.arange(1, length) / (2 * length)
     signal, joined, shared = map(banded, _between_samples(filled, rows, frequencies, rng))
     # The record's own power is used wherever its samples resolve it, and the model's beyond.
-    resolved = np.clip(shared / signal, 0, 1)
-    level = resolved * power / joined + (1 - resolved) * power.sum() / joined.sum(1, keepdims=True)
-    level = np.where(resolved > 0.3, level, power.sum() / joined.sum(1, keepdims=True))
+    overall = power.sum() / joined.sum(axis=1, keepdims=True)
+    level = overall + np.where(shared > 0.3 * signal, shared / signal, 0) * (
+        power / joined - overall
+    )
     return _Record(signal * level, of_mean[np.newaxis], kept * shared / signal)
 
 
@@ -137,19 +136,20 @@ def _between_samples(
     are rough estimates, so the draws range widely about them.
     """
     rate = turning_rate(rows)
+    # Values that were never interpolated turn at half of their steps or more, and get no spacing.
     spacing = np.sqrt(max((0.6 / rate) ** 2 - 1.2**2, 0))
     if spacing < 0.2:
         ones = np.ones((_DRAWS, frequencies.size))
         return ones, ones, ones
     # A line's squared step between samples is 2 (1 - phi) times their variance, and its own
     # variance is (2 + phi) / 3 times theirs.
-    ratio = np.mean(np.diff(filled) ** 2) / filled.var(axis=1).mean() * (0.58 / rate) ** 2
-    samples = frequencies.size * rate / 0.58
-    decay = 1 - (6 - 2 * ratio) / (6 + ratio)
-    decay *= np.exp(
-        rng.standard_normal((_DRAWS, 1))
-        * np.sqrt((2 / max(decay, 0.05) - 1) / samples).clip(0.1, 0.7)
+    ratio = (
+        np.mean(np.diff(filled) ** 2) / filled.var(axis=1).mean() * (TURNS_PER_SAMPLE / rate) ** 2
     )
+    samples = frequencies.size * rate / TURNS_PER_SAMPLE
+    decay = 1 - (6 - 2 * ratio) / (6 + ratio)
+    spread = np.sqrt(np.clip((2 / max(decay, 0.05) - 1) / samples, 0.01, 0.5))
+    decay *= np.exp(spread * rng.standard_normal((_DRAWS, 1)))
     phi = np.clip(1 - decay, 0.05, 0.9999)
     spacings = spacing * rng.uniform(0.6, 1.4, (_DRAWS, 1))
     memory = -spacing / np.log(phi)

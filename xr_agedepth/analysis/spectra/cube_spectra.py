@@ -61,6 +61,7 @@ def _noise(block: NDArray[Any], *, confidence: float, **job: Any) -> tuple[Float
             length=n[used].mean() * count / (2 * time_bandwidth),
             width=time_bandwidth / typical,
             roughness=1.15 * typical / np.sqrt(count),
+            blur=time_bandwidth / typical,
         )
         nyquist = 0.5 * turning_rate(rows[used]) / TURNS_PER_SAMPLE
         background, tested = _background(frequencies, power[used] / part, estimator, nyquist)
@@ -87,10 +88,14 @@ def _background(
     resolved = np.count_nonzero(frequencies <= max(nyquist, 5 * estimator.width))
     if resolved > 0.75 * frequencies.size:
         return red_noise.fitted_background(frequencies, power, estimator), frequencies > 0
-    below, above = (
-        red_noise.fitted_background(frequencies[part], power[:, part], estimator)
-        for part in (slice(resolved), slice(resolved, None))
+    # Straight lines damp a spectrum by the square of sinc if it is red, or its fourth power if
+    # white. Taking that out first leaves the spline less to bend.
+    damping = np.sinc(np.minimum(0.5 * frequencies[:resolved] / nyquist, 0.6)) ** 3
+    below = red_noise.fitted_background(
+        frequencies[:resolved], power[:, :resolved] / damping, estimator
     )
+    below = below._replace(power=below.power * damping)
+    above = red_noise.fitted_background(frequencies[resolved:], power[:, resolved:], estimator)
     bound = below.power[-1] * (frequencies[resolved - 1] / frequencies[resolved:]) ** 2
     tested = np.append(np.ones(resolved, dtype=bool), above.power > bound)
     above = above._replace(power=np.maximum(above.power, bound))

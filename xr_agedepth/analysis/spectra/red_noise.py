@@ -18,13 +18,15 @@ from xr_agedepth._types import Bools, Floats
 _KNOT_STEP = 0.1
 # The variance that its slope gains for each unit of that, and how many times more at the highest
 # frequency, where sampling and interpolation bend every spectrum.
-_BENDING, _EXTRA_BENDING = 0.4, 30.0
-# Power that noise would reach less often than this is a peak, and is not fitted.
-_PEAK_CHANCE = 0.002
-# The mean over iterations is taken to keep at least this share of one iteration's variance. Its
-# tail is longer than that of a gamma variable with the same variance.
-_LEAST_VARIANCE = 0.25
-_REFITS = 10
+_BENDING, _EXTRA_BENDING = 0.12, 30.0
+# Power is a peak, and is not fitted, if noise would give only so many like it in the spectrum.
+# The chance at each frequency is kept between these limits.
+_PEAKS, _PEAK_CHANCES = 0.3, (0.002, 0.03)
+# The mean over iterations has a longer tail than a gamma variable of the same variance, and the
+# fit follows part of its noise. These allow for that. They were set on simulated noise, and
+# tests/benchmarks/study_analysis.py measures the outcome on other draws.
+_LEAST_VARIANCE, _VARIANCE_POWER, _ERROR_COUNTED = 0.12, 0.8, 0.6
+_REFITS = 8
 
 
 class Estimator(NamedTuple):
@@ -34,6 +36,7 @@ class Estimator(NamedTuple):
     length: float  # The independent Fourier frequencies in each unit of frequency.
     width: float  # The half-width of a peak, as a frequency.
     roughness: float  # Powers a small ``d`` apart have the correlation 1 - (roughness * d) ** 2.
+    blur: float = 0.0  # Tapers average the spectrum over this far to either side.
 
 
 class Background(NamedTuple):
@@ -54,7 +57,8 @@ def fitted_background(frequencies: Floats, power: Floats, estimator: Estimator) 
     mean = np.maximum(power.mean(axis=0), 1e-30 * power.max() + 1e-300)
     scatter = (power / mean).var(axis=0)
     step = frequencies[1] - frequencies[0] if frequencies.size > 1 else frequencies[0]
-    position = np.log(frequencies / frequencies[0]) / _KNOT_STEP
+    position = np.log(_as_seen(frequencies, estimator.blur, step))
+    position = (position - position[0]) / _KNOT_STEP
     knots = np.arange(max(int(position[-1] + 0.5) + 1, 3))
     nearest = np.rint(position).astype(int)
     penalty, pull = _prior(knots.size)
@@ -64,14 +68,16 @@ def fitted_background(frequencies: Floats, power: Floats, estimator: Estimator) 
 
     # The fit starts from that to the logarithms, on which peaks have little hold.
     fitted = np.ones(mean.size, dtype=bool)
-    spline = np.linalg.solve(penalty + np.diag(summed(fitted)), summed(np.log(mean)) + pull)
+    everything = summed(fitted)
+    spline = np.linalg.solve(penalty + np.diag(everything), summed(np.log(mean)) + pull)
     spline += np.log(estimator.shape) - special.digamma(estimator.shape)
     kept = np.ones(knots.size)
     for refit in range(_REFITS):
         ratio = mean / np.exp(np.interp(position, knots, spline))
         # The last rounds only let the fit settle.
         if refit < _REFITS - 3:
-            limit = level_factor(estimator.shape / kept, 1 - _PEAK_CHANCE)[nearest]
+            chance = np.clip(_PEAKS / (everything @ kept), *_PEAK_CHANCES)
+            limit = level_factor(estimator.shape / kept, 1 - chance)[nearest]
             fitted = _clear_of(ratio > limit, round(estimator.width / step))
             weight = fitted * ratio**2
             kept = _kept_variance(summed(weight * scatter), summed(weight), estimator.shape)
@@ -81,6 +87,17 @@ def fitted_background(frequencies: Floats, power: Floats, estimator: Estimator) 
     error = np.diag(np.linalg.inv(penalty + np.diag(summed(fitted))))
     spline, error, kept = (np.interp(position, knots, part) for part in (spline, error, kept))
     return Background(np.exp(spline), error, kept)
+
+
+def _as_seen(frequencies: Floats, blur: float, step: float) -> Floats:
+    """The frequency at which a steep red spectrum has the power that tapers give it at each.
+
+    Tapers flatten the slowest part of a spectrum, and steepen the next. On this scale they do not.
+    """
+    if not blur:
+        return frequencies
+    angle = np.arctan2(2 * blur * step, step**2 + frequencies**2 - blur**2)
+    return np.asarray(np.sqrt(2 * blur * step / angle))
 
 
 def _prior(knots: int) -> tuple[Floats, Floats]:
@@ -108,7 +125,8 @@ def _kept_variance(scatter: Floats, weight: Floats, shape: float) -> Floats:
     """
     scatter, weight = (ndimage.gaussian_filter1d(part, 4.0) for part in (scatter, weight))
     left = shape * ((1 + 1 / shape) / (1 + scatter / (weight + 1e-12)) - 1)
-    return np.asarray(_LEAST_VARIANCE + (1 - _LEAST_VARIANCE) * np.clip(left, 0, 1))
+    left = np.clip(left, 0, 1) ** _VARIANCE_POWER
+    return np.asarray(_LEAST_VARIANCE + (1 - _LEAST_VARIANCE) * left)
 
 
 def whole_spectrum_level(
@@ -132,5 +150,5 @@ def whole_spectrum_level(
         rate = estimator.roughness * kept * excess / np.sqrt(excess + shape - 1)
         separate = special.erf(np.diff(rising) * np.interp(rising[1:], rising[nodes], rate) / 2)
         chance = 1 - confidence ** (1 / (1 + separate.sum()))
-    factor = special.fdtri(2 * shape, 2 / error + 1, 1 - chance)
+    factor = special.fdtri(2 * shape, 2 / (_ERROR_COUNTED * error * np.sqrt(kept)) + 1, 1 - chance)
     return np.asarray(background.power * np.interp(frequencies, rising[nodes], factor))

@@ -1,6 +1,6 @@
 """The spread of one number over the iterations: as a histogram, or as a row of intervals."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from math import prod
 from typing import Any
 
@@ -11,12 +11,14 @@ from matplotlib.axes import Axes
 from xr_agedepth._types import Floats
 from xr_agedepth.plot.parts import labels, layout
 from xr_agedepth.plot.parts.bands import draw_bars
-from xr_agedepth.plot.parts.colours import BLUE, INK, SKY
+from xr_agedepth.plot.parts.colours import GREY, INK, SKY
 from xr_agedepth.plot.parts.layout import Panels, Size, Target
 from xr_agedepth.plot.parts.reducing import Intervals, computed, quantiles_of
 
 _MOST_HISTOGRAMS, _MOST_ROWS, _BINS = 4, 300, 40
 _EVENTS = ("peak", "trough", "onset")
+
+Describe = Callable[[dict[str, xr.DataArray]], tuple[str, str]]
 
 
 def draw_spreads(
@@ -26,9 +28,15 @@ def draw_spreads(
     figsize: Size,
     *,
     what: str = "value",
-    marked: xr.DataArray | None = None,
+    behind: xr.DataArray | None = None,
+    describe: Describe | None = None,
+    **extras: xr.DataArray,
 ) -> Panels:
-    """Histograms for a few records and rows for many. ``marked`` iterations are counted too."""
+    """Histograms for a few records and rows for many. Histograms outline the draws ``behind``.
+
+    ``describe`` gives a record's name and a remark on it, from its part of the quantiles and of
+    the ``extras``.
+    """
     count = layout.count_panels(array, layout.other_dims(array), _MOST_ROWS)
     # The values of different proxies have different units, and so cannot share an axis.
     apart = _proxy_dims(array) if what == "value" and not labels.is_age(array) else []
@@ -37,24 +45,27 @@ def draw_spreads(
     if "iteration" not in array.dims:
         return _rows(computed(None, quantiles=quantiles), apart, what, ax, figsize)
     if rows > 1 and (count > _MOST_HISTOGRAMS or isinstance(ax, Axes)):
-        found = computed(None, quantiles=quantiles, **_shares(array, marked))
-        return _rows(found, apart, what, ax, figsize)
+        share = array.notnull().mean("iteration")
+        found = computed(None, quantiles=quantiles, share=share, **extras)
+        return _rows(found, apart, what, ax, figsize, describe)
     dims = layout.other_dims(array)
     layout.count_panels(array, dims)
-    found = computed(None, quantiles=quantiles, draws=array, marked=marked)
+    found = computed(None, quantiles=quantiles, draws=array, behind=behind, **extras)
     panels = Panels.grid(count, ax, figsize, shared=not apart)
     for axes, place in zip(panels.axes, layout.places(array, dims), strict=True):
         part = {name: values.isel(place) for name, values in found.items()}
-        _draw_histogram(axes, **part)
+        _draw_histogram(axes, part["quantiles"], part["draws"], part.get("behind"))
         name = labels.panel_name(part["draws"], dims, proxy=None if what == "value" else True)
-        note = _note(_shares(part["draws"], part.get("marked")), what, " of iterations")
+        name, remark = describe(part) if describe else (name, "")
+        note = _note(part["draws"].notnull().mean(), remark, what, " of iterations")
         panels.title(axes, ": ".join(filter(None, (name, note))) if name else labels.sentence(note))
     return panels
 
 
-def _shares(draws: xr.DataArray, marked: xr.DataArray | None) -> dict[str, xr.DataArray]:
-    flags = {"share": draws.notnull(), "marked": marked}
-    return {name: flag.mean("iteration") for name, flag in flags.items() if flag is not None}
+def name_as_spread(ax: Axes) -> None:
+    """Call the intervals drawn so far shares of the iterations: they need not hold the truth."""
+    for artist in ax.collections:
+        artist.set_label(str(artist.get_label()).replace("% interval", "% of iterations"))
 
 
 def _proxy_dims(array: xr.DataArray) -> list[Hashable]:
@@ -67,14 +78,11 @@ def _percent(share: float) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def _note(shares: dict[str, xr.DataArray], what: str, whole: str = "") -> str:
-    """How many iterations have a value, if not all, and how many are marked."""
-    parts = []
-    if "share" in shares and (float(shares["share"]) < 1 or (whole and what in _EVENTS)):
-        parts.append(f"{what} in {_percent(float(shares['share']))}")
-    if "marked" in shares:
-        parts.append(f"{shares['marked'].name} in {_percent(float(shares['marked']))}")
-    return ", ".join(parts) + whole * bool(parts)
+def _note(share: xr.DataArray | None, remark: str, what: str, whole: str = "") -> str:
+    """A remark, and the ``share`` of iterations that have a value, if not all."""
+    stated = share is not None and (float(share) < 1 or (whole and what in _EVENTS))
+    counted = f"{what} in {_percent(float(share))}{whole}" if stated and share is not None else ""
+    return ", ".join(filter(None, (remark, counted)))
 
 
 def _edges(values: Floats) -> Floats:
@@ -90,7 +98,7 @@ def _edges(values: Floats) -> Floats:
 
 
 def _draw_histogram(
-    ax: Axes, quantiles: xr.DataArray, draws: xr.DataArray, marked: xr.DataArray | None = None
+    ax: Axes, quantiles: xr.DataArray, draws: xr.DataArray, behind: xr.DataArray | None
 ) -> None:
     labels.value_axis(ax.xaxis, draws)
     ax.set_ylabel("Iterations")
@@ -100,17 +108,22 @@ def _draw_histogram(
         return
     values = draws.to_numpy()[known].astype(float)
     counts, edges = np.histogram(values, _edges(values))
-    color = SKY if marked is None else "0.75"
-    ax.stairs(counts, edges, fill=True, facecolor=color, edgecolor=color, lw=0.8)
-    if marked is not None:
-        part = np.histogram(values[marked.to_numpy()[known]], edges)[0]
-        ax.stairs(part, edges, fill=True, color=BLUE, label=str(marked.name))
+    ax.stairs(counts, edges, fill=True, facecolor=SKY, edgecolor=SKY, lw=0.8)
+    if behind is not None and (others := behind.to_numpy()[behind.notnull()]).size:
+        # Its spread may be far narrower, so it is scaled to the same height.
+        heights, steps = np.histogram(others, 15, (others.min() - 0.005, others.max() + 0.005))
+        ax.stairs(heights * counts.max() / heights.max(), steps, color=GREY, label=str(behind.name))
     draw_bars(ax, 1.1 * counts.max(), quantiles)
     ax.set_ylim(0, 1.2 * counts.max())
 
 
 def _rows(
-    found: dict[str, xr.DataArray], across: Sequence[Hashable], what: str, ax: Target, figsize: Size
+    found: dict[str, xr.DataArray],
+    across: Sequence[Hashable],
+    what: str,
+    ax: Target,
+    figsize: Size,
+    describe: Describe | None = None,
 ) -> Panels:
     """One row for each record, in one panel for each place ``across``."""
     whole = found["quantiles"]
@@ -121,9 +134,9 @@ def _rows(
     panels = Panels.grid(count, ax, figsize, shared=False)
     for axes, place in zip(panels.axes, layout.places(whole, across), strict=True):
         part = {name: values.isel(place) for name, values in found.items()}
+        each = [{n: v.isel(row) for n, v in part.items()} for row in layout.places(whole, dims)]
         notes = [
-            _note({name: values.isel(row) for name, values in part.items()}, what)
-            for row in layout.places(whole, dims)
+            _note(row.get("share"), describe(row)[1] if describe else "", what) for row in each
         ]
         draw_rows(axes, part["quantiles"], dims, notes)
         first = part["quantiles"].isel(dict.fromkeys(dims, 0))
