@@ -81,6 +81,16 @@ def test_infinite_values_are_refused(name, bad, core):
         CALLS[name](cube).compute()
 
 
+@pytest.mark.parametrize(
+    ("name", "field"), [("correlate", "p_ensemble"), ("spectrum", "red_noise")]
+)
+def test_infinite_values_are_refused_by_the_ensembles_results_alone(name, field, core):
+    cube = core.agedepth.resample(GRID).compute()
+    cube[3:5, 20, 0] = [np.inf, -np.inf]
+    with pytest.raises(ValueError, match="infinite"):
+        CALLS[name](cube)[field].compute()
+
+
 def test_a_cluster_gives_the_same_results(core):
     from distributed import Client
 

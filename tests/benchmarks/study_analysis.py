@@ -1,73 +1,127 @@
-"""False-positive rates, recovery and coverage of the analyses, on simulated records."""
+"""False-positive rates, recovery and coverage of correlations, spectra and events, by simulation.
+
+Name some of the studies in `main` to run only those.
+"""
+
+import sys
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
-from scipy import signal, stats
 from timing import row, table
 
-import xr_agedepth as xa
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from analysis_cases import ar1, cube_of, refined
+from simulated_pairs import YEARS, measured, related, rough
 
-PAIRS, RECORDS, CORES = 4000, 150, 100
-
-
-def ar1(rng, shape, phi):
-    noise = rng.normal(size=shape)
-    noise[..., 1:] *= np.sqrt(1 - phi**2)
-    return signal.lfilter([1], [1, -phi], noise)
-
-
-def cube_of(values, ages, dims=("iteration", "age")):
-    return xr.DataArray(values, {"age": ("age", ages, {"units": "BP"})}, dims)
-
-
-def interpolated(values, ages):
-    return np.array([np.interp(ages, np.arange(v.size), v) for v in values])
+SEED, RECORDS, PAIRS, CORES = 2027, 100, 4000, 100
+KINDS = ("red 30", "red 100", "red 300", "red under white", "1/f", "skewed")
+GRID, LAGS = np.arange(0.0, 2000, 10), np.arange(-100, 101, 20)
 
 
 def percent(share):
-    return f"{100 * float(share):.1f}%"
+    return f"{100 * float(np.mean(share)):.{1 if np.mean(share) < 0.0995 else 0}f}%"
+
+
+def holds(draws, truth):
+    low, high = draws.quantile([0.025, 0.975], "iteration").values
+    return (low <= truth) & (truth <= high)
+
+
+def by_site(core):
+    cube = core.agedepth.resample(GRID).compute()
+    return cube.drop_vars(["proxy", "proxy_units"]).rename(proxy="site")
+
+
+def records_of(rng, other, r, each, **sampling):
+    """Two stacks of records, with ``each`` pair of each kind, whose signals correlate at ``r``."""
+    x, y = np.stack([related(kind, r, rng) for kind in KINDS for _ in range(each)], axis=1)
+    if other == "same core":
+        first, second = measured(rng, x, y, **sampling)
+        return by_site(first), by_site(second)
+    (first,), (second,) = (measured(rng, signals, **sampling) for signals in (x, y))
+    series = xr.DataArray(y, {"age": YEARS}, ("site", "age"))
+    return by_site(first), series if other == "yearly series" else by_site(second)
 
 
 def correlation(rng):
+    heads = ("other record", "samples", "age error", "false", "false, 11 lags", "found")
+    heads += ("holds 0", "holds 0.6", "holds 0.9", "`r_true`", "`r`")
+    table("Whole ensembles", *heads)
+    cases = [
+        ("another core", {"samples": 40, "age_error": 3, "even": True}),
+        ("another core", {"samples": 60, "age_error": 40}),
+        ("another core", {"samples": 200, "age_error": 20, "noise": 0.3}),
+        ("yearly series", {"samples": 40, "age_error": 3}),
+        ("yearly series", {"samples": 150, "age_error": 40, "even": True}),
+        ("same core", {"samples": 100, "age_error": 40}),
+    ]
+    kinds = []
+    for other, sampling in cases:
+        x, y = records_of(rng, other, 0, RECORDS, **sampling)
+        null = x.agedepth.correlate(y)[["p_ensemble", "r_true"]].compute()
+        searched = x.agedepth.correlate(y, lags=LAGS)["p_ensemble"].compute() < 0.05
+        found, strong = (
+            a.agedepth.correlate(b)[["p_ensemble", "r_true", "r"]].compute()
+            for a, b in (records_of(rng, other, r, RECORDS // 2, **sampling) for r in (0.6, 0.9))
+        )
+        rates = [null["p_ensemble"] < 0.05, searched, found["p_ensemble"] < 0.05]
+        rates += [holds(one["r_true"], r) for one, r in ((null, 0), (found, 0.6), (strong, 0.9))]
+        medians = [f"{found[name].median('iteration').median():.2f}" for name in ("r_true", "r")]
+        row(other, sampling["samples"], sampling["age_error"], *map(percent, rates), *medians)
+        kinds.append([np.reshape(np.asarray(rate), (len(KINDS), -1)).mean(1) for rate in rates])
+    table("The same, by kind of signal", "signal", *heads[3:-2])
+    for kind, rates in zip(KINDS, np.mean(kinds, axis=0).T, strict=True):
+        row(kind, *map(percent, rates))
+
+
+def single_iterations(rng):
     tests = ("independent", "effective", "surrogates")
-    table("Unrelated records with p < 0.05", "coefficient", "samples", "grid", *tests)
-    cases = [(0.9, 100, grid) for grid in (1 / 3, 1, 4, 20, "uneven")]
-    cases += [(0.9, 30, 1), (0.9, 500, 1), (0, 100, 1), (0, 100, 10), (0.98, 100, 1), (1, 200, 1)]
-    for phi, n, grid in cases:
-        if grid == "uneven":
-            ages, name = (n - 1) * np.linspace(0, 1, 400) ** 2, "400 ages, quadratic"
-        else:
-            ages, name = np.arange(0, n - 1 + 1e-9, 1 / grid), f"{grid:.2g} per sample"
-        shape = (2, PAIRS, n)
-        values = ar1(rng, shape, phi) if phi < 1 else rng.normal(size=shape).cumsum(axis=-1)
-        x, y = (cube_of(interpolated(v, ages), ages) for v in values)
-        rates = [(x.agedepth.correlate(y, test=test)["p"] < 0.05).mean() for test in tests]
-        row(phi if phi < 1 else "random walk", n, name, *map(percent, rates))
+    table("Unrelated AR(1) records with p < 0.05", "coefficient", "ages per sample", *tests)
+    for phi, factor in ((0, 1), (0.9, 1), (0.9, 10), (0.98, 1)):
+        x, y = (cube_of(refined(ar1(rng, (PAIRS, 100), phi), factor)) for _ in range(2))
+        rates = [x.agedepth.correlate(y, test=test)["p"].values < 0.05 for test in tests]
+        row(phi, factor, *map(percent, rates))
 
 
-def red_noise(rng):
-    bands = {"under 0.2": (0, 0.1), "0.2 to 0.6": (0.1, 0.3), "0.6 to 1": (0.3, 0.5)}
-    bands["above 1"] = (0.5, np.inf)
-    table("Red noise above the 95% level", "spectrum", "coefficient", "samples", *bands)
-    for phi, n in ((0, 300), (0.7, 300), (0.9, 300), (0.7, 60)):
-        # Uneven samples, one year apart on average, of a process that is simulated finely.
-        steps = np.cumsum(rng.integers(4, 17, n))
-        values = ar1(rng, (RECORDS, steps[-1] + 1), phi**0.1)[:, steps]
-        proxies = {f"x{k}": ("depth", v) for k, v in enumerate(values)}
-        ages = (("iteration", "depth"), [steps / 10], {"units": "BP"})
-        core = xr.Dataset({"age": ages, **proxies}, {"depth": np.arange(n)})
-        even = cube_of(ar1(rng, (1, RECORDS, n), phi), np.arange(n), ("iteration", "proxy", "age"))
-        spectra = {
-            "Lomb-Scargle, uneven": core.agedepth.spectrum(oversample=1),
-            "multitaper, even": even.agedepth.spectrum(),
-            "multitaper, uneven, 5 ages per sample": core.agedepth.resample(
-                np.arange(0, n, 0.2)
-            ).agedepth.spectrum(),
-        }
-        for name, found in spectra.items():
-            share = found["share_significant"].compute()
-            parts = [share.sel(frequency=slice(low + 1e-9, high)) for low, high in bands.values()]
-            row(name, phi, n, *(percent(p.mean()) if p.size else "" for p in parts))
+def verdicts(core):
+    step = 5 if core.sizes["sample_depth"] > 100 else 10
+    records = core, core.agedepth.resample(np.arange(0, 2000, step))
+    fields = ["significant", "share_significant"]
+    return [record.agedepth.spectrum()[fields].compute() for record in records]
+
+
+def spectra(rng):
+    heads = [f"{what}, {of}" for what in ("false", "slow", "found") for of in ("core", "cube")]
+    table("Significant peaks", "samples", "age error", *heads)
+    cases = [(60, 3, True), (100, 10, False), (200, 3, False), (200, 10, True), (200, 40, True)]
+    kinds, names = [], ("white", *KINDS)
+    for samples, age_error, even in cases:
+        sampling = {"samples": samples, "age_error": age_error, "even": even}
+        noise = [rough(kind, rng) for kind in names for _ in range(RECORDS)]
+        phases = rng.uniform(0, 2 * np.pi, (RECORDS, 1))
+        cycles = 0.8 * np.sin(2 * np.pi * YEARS / 150 + phases)
+        cycles += [rough("red 100", rng) for _ in range(RECORDS)]
+        # Each hundred records has a core of its own, and with it other depths.
+        parts = [
+            verdicts(*measured(rng, part, **sampling)) for part in np.split(np.array(noise), 7)
+        ]
+        false, slow = (
+            np.array([[reduce(one).values for one in part] for part in parts]).mean(axis=2)
+            for reduce in (
+                lambda one: one["significant"].any("frequency"),
+                lambda one: one["share_significant"].where(one["period"] > 200).mean("frequency"),
+            )
+        )
+        found = [
+            one["significant"].sel(frequency=slice(0.85 / 150, 1.15 / 150)).any("frequency")
+            for one in verdicts(*measured(rng, cycles, **sampling))
+        ]
+        row(samples, age_error, *map(percent, [*false.T, *slow.T, *found]))
+        kinds.append(np.hstack([false, slow]))
+    table("The same, by kind of noise", "noise", *heads[:4])
+    for kind, rates in zip(names, np.mean(kinds, axis=0), strict=True):
+        row(kind, *map(percent, rates))
 
 
 def dated_core(rng, signals, iterations=200):
@@ -128,51 +182,16 @@ def recovery(rng):
         row(name, truth, f"{median.mean():.1f}", f"{width:.1f}", coverage(draws, truth))
 
 
-def shared_mode(rng):
-    table("A mode shared by 8 cores", "quantity", "amplitude", "coverage", "coverage of the shape")
-    grid, found = np.arange(100, 1800, 20.0), {"composite": [], "first component": []}
-    truth, loadings = stats.zscore(np.sin(2 * np.pi * grid / 600)), []
-    for _ in range(CORES // 2):
-        signs = rng.choice([-1, 1], 8)
-        cores = {
-            k: dated_core(rng, {"x": lambda t, s=s: s * np.sin(2 * np.pi * t / 600)})
-            for k, s in enumerate(signs)
-        }
-        sites = xa.stack_sites(cores, grid).compute()
-        found["composite"].append(sites.agedepth.composite(signs=signs)["composite"].values)
-        first = sites.agedepth.pca(modes=1).squeeze("mode").compute()
-        turn = np.sign(first["loadings"][0].values @ signs)
-        found["first component"].append(turn * first["scores"].values / np.sqrt(8))
-        loadings.append(turn * signs * first["loadings"].values)
-    for name, curves in found.items():
-        shape = coverage(stats.zscore(curves, axis=-1), truth)
-        row(name, f"{np.std(curves, axis=-1).mean():.2f}", coverage(curves, truth), shape)
-    row("loadings", "", coverage(loadings, 1 / np.sqrt(8)), "")
-
-
 def coverage(draws, truth):
     low, high = np.nanquantile(draws, [0.025, 0.975], axis=1)
     return f"{np.mean((low <= truth) & (truth <= high)):.0%}"
 
 
-def ragged_composite(rng):
-    table("Twenty ragged records of one trend", "composite", "largest step", "error of its shape")
-    ages = np.arange(400)
-    truth = np.linspace(-2, 2, 400) + 0.5 * np.sin(ages / 20)
-    values = truth + 0.5 * interpolated(ar1(rng, (200 * 20, 41), 0.5), ages / 10)
-    start, length = rng.integers(-150, 300, (4000, 1)), rng.integers(200, 400, (4000, 1))
-    values[(ages < start) | (ages >= start + length)] = np.nan
-    cube = cube_of(values.reshape(200, 20, -1), ages, ("iteration", "site", "age"))
-    for name, align in (("plain mean", False), ("aligned (default)", True)):
-        curves = cube.agedepth.composite(align=align)["composite"].compute()
-        r = xr.corr(curves, xr.DataArray(truth, dims="age"), "age")
-        step = abs(curves.diff("age")).max("age") / curves.std("age")
-        row(name, f"{step.median():.2f}", f"{np.sqrt(1 - r**2).median():.2f}")
-
-
 def main():
-    for study in (correlation, red_noise, recovery, shared_mode, ragged_composite):
-        study(np.random.default_rng(0))
+    studies = (correlation, single_iterations, spectra, recovery)
+    for k, study in enumerate(studies):
+        if study.__name__ in (sys.argv[1:] or [study.__name__]):
+            study(np.random.default_rng([SEED, k]))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from analysis_cases import ar1, cube_of, refined, with_gaps
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import xr_agedepth as xa
@@ -128,13 +130,43 @@ def test_another_core_is_resampled_on_the_cubes_ages():
     np.testing.assert_allclose(cube.agedepth.correlate(xa.to_scale(core, "CE"))["r"], 1)
 
 
-def test_the_finer_record_is_read_at_the_ages_of_the_coarser(rng):
+def test_the_finer_record_is_averaged_over_the_cells_of_the_coarser(rng):
     x, y = ar1(rng, (3, 200)), ar1(rng, 20)
-    ages = 0.5 + 10 * np.arange(20)
-    expected = [stats.pearsonr(np.interp(ages, np.arange(200), row), y)[0] for row in x]
-    np.testing.assert_allclose(cube_of(x).agedepth.correlate(pd.Series(y, ages))["r"], expected)
-    swapped = cube_of([y], ages).agedepth.correlate(pd.Series(x[0]))
-    np.testing.assert_allclose(swapped["r"], expected[0])
+    x[:, 30:33] = x[:, 50:56] = np.nan
+    means = np.delete(np.nanmean(x.reshape(3, 20, 10), axis=2), 5, axis=1)
+    expected = stats.pearsonr(means, [np.delete(y, 5)], axis=1).statistic
+    found = cube_of(x).agedepth.correlate(pd.Series(y, 4.5 + 10 * np.arange(20)))
+    np.testing.assert_allclose(found["r"], expected)
+
+
+def test_an_offset_grid_of_the_same_spacing_is_interpolated(rng):
+    x, y = ar1(rng, (2, 50))
+    ages = np.arange(49) + 0.25
+    found = cube_of([x]).agedepth.correlate(pd.Series(y[:49], ages))
+    expected = stats.pearsonr(np.interp(ages, np.arange(50), x), y[:49]).statistic
+    np.testing.assert_allclose(found["r"], expected)
+
+
+@settings(max_examples=10)
+@given(
+    seed=st.integers(0, 99),
+    step=st.sampled_from([1, 1.004, 2.5, 3]),
+    start=st.sampled_from([0, 0.5, 7]),
+    uneven=st.booleans(),
+    iterations=st.sampled_from([9, 12]),
+    method=st.sampled_from(["pearson", "spearman"]),
+)
+def test_the_order_of_the_records_does_not_matter(seed, step, start, uneven, iterations, method):
+    rng = np.random.default_rng(seed)
+    ages = start + step * (np.arange(40) + uneven * rng.uniform(0, 0.8, 40))
+    a = cube_of(with_gaps(rng, ar1(rng, 90) + 0.3 * ar1(rng, (12, 90))))
+    b = cube_of(ar1(rng, 40) + 0.3 * ar1(rng, (iterations, 40)), ages)
+    lags = np.array([-3, 0, 1.5])
+    forth = a.agedepth.correlate(b, lags=lags, method=method).compute()
+    back = b.agedepth.correlate(a, lags=-lags, method=method).compute()
+    back["best_lag"] *= -1
+    for name in forth.data_vars:
+        np.testing.assert_allclose(forth[name], back[name], rtol=1e-5, atol=1e-6, err_msg=name)
 
 
 def test_years_that_a_series_leaves_out_are_not_invented(rng):

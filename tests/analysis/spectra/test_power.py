@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import xarray as xr
 from analysis_cases import ar1, core_of, cube_of, refined, with_gaps
 from scipy import signal
+from simulated_pairs import measured, rough
 
 import xr_agedepth as xa
 
@@ -86,6 +88,8 @@ def test_a_planted_period_stands_above_red_noise(rng):
         low, high = (1 / found["power"].idxmax("frequency")).quantile([0.025, 0.975])
         assert 95 < low < 100 < high < 105
         assert found["share_significant"].sel(frequency=0.01, method="nearest") > 0.9
+        assert found["significant"].sel(frequency=0.01, method="nearest")
+        assert found["significant"].mean() < 0.05
 
 
 @pytest.mark.parametrize("factor", [1, 8])
@@ -104,6 +108,48 @@ def test_red_noise_passes_a_cores_level_one_time_in_twenty(rng):
     proxies = {f"x{k}": row[ages] for k, row in enumerate(ar1(rng, (20, 1500), 0.95))}
     found = core_of([ages], np.arange(150), **proxies).agedepth.spectrum(oversample=1)
     assert 0.03 < found["share_significant"].mean() < 0.07
+
+
+def test_noise_seldom_has_a_significant_peak_and_meets_its_level(rng):
+    noise = [rough(kind, rng) for kind in ("red under white", "1/f", "red 300") for _ in range(40)]
+    (core,) = measured(rng, noise, samples=120, age_error=5, iterations=10)
+    for record in (core, core.agedepth.resample(np.arange(0, 2000, 10))):
+        found = record.agedepth.spectrum().compute()
+        assert 0 < found["significant"].any("frequency").mean() < 0.11
+        assert 0.02 < found["share_significant"].where(found["period"] > 200).mean() < 0.08
+
+
+@pytest.mark.parametrize("slope", [0, 1, 1.5])
+def test_the_background_is_a_known_power_law(rng, slope):
+    frequencies = np.fft.rfftfreq(8000)[1:]
+    terms = np.fft.rfft(rng.normal(size=8000)) * np.append(0, frequencies ** (-slope / 2))
+    found = cube_of([np.fft.irfft(terms)[:2000]]).agedepth.spectrum(time_bandwidth=4).compute()
+    ratio = (found["red_noise"] * found["frequency"] ** slope / 2).sel(frequency=slice(0.02, 0.06))
+    np.testing.assert_allclose(ratio, 1, atol=0.35)
+
+
+def test_samples_of_one_age_count_once(rng):
+    ages, values = np.arange(60.0), ar1(rng, 60)
+    times = rng.integers(1, 4, 60)
+    repeats = np.repeat(values, times)
+    tied = core_of([np.repeat(ages, times)], np.arange(repeats.size), x=repeats)
+    xr.testing.assert_allclose(
+        tied.agedepth.spectrum(), core_of([ages], ages, x=values).agedepth.spectrum()
+    )
+
+
+def test_even_samples_mirror_the_background_above_their_nyquist_frequency(rng):
+    core = core_of([np.arange(300.0)], np.arange(300), x=ar1(rng, 300))
+    found = core.agedepth.spectrum(frequencies=[0.05, 0.3, 0.7, 0.95]).squeeze().compute()
+    np.testing.assert_allclose(found["red_noise"][:2], found["red_noise"][:1:-1], rtol=0.2)
+
+
+def test_crystal_has_a_background_of_its_own_size(data):
+    core = xa.open_ensemble(data / "lipd/Crystal/Crystal.McCabe-Glynn.2013.lpd")
+    found = core.isel(iteration=slice(30)).agedepth.spectrum().squeeze().compute()
+    band = found.sel(frequency=slice(1 / 200, 1 / 20))
+    assert 0.8 < band["red_noise"].mean() / band["mean_power"].mean() < 1.2
+    assert 0.9 < found["mean_power"].integrate("frequency") / core["d18o"].values.var() < 1.25
 
 
 @pytest.mark.filterwarnings("error")
@@ -139,6 +185,7 @@ def test_odp846_shows_its_obliquity_cycle(data):
         best = band["power"].median("iteration").idxmax("frequency")
         assert 1 / best == pytest.approx(41_000, abs=1000)
         assert band["share_significant"].sel(frequency=best) > 0.9
+        assert band["significant"].sel(frequency=best)
 
 
 @pytest.mark.parametrize(

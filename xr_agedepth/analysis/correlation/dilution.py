@@ -5,7 +5,8 @@ share of the signal at each frequency, which the ensemble itself shows: the powe
 the mean of the powers. Between samples the signal is taken to be red noise, which straight lines
 miss. Together these give the correlation that the two mean series would have for each unit of true
 correlation, if that is alike at all time scales. The observed correlation is normal on Fisher's
-scale about that product, and the true correlation has a prior that is uniform in its arcsine.
+scale about that product, and the true correlation has the prior ``(1 - r**2) ** -0.25``.
+A uniform one would pull short records towards zero.
 """
 
 from typing import NamedTuple
@@ -60,7 +61,9 @@ def true_quantiles(r: float, size: float, dilution: Floats, levels: Floats) -> F
     middles = (grid[1:] + grid[:-1]) / 2
     expected = np.arctanh(np.clip(dilution[:, np.newaxis] * middles, -_NEARLY_ONE, _NEARLY_ONE))
     misfit = ((z - expected) / error) ** 2 / 2
-    mass = np.exp(misfit.min() - misfit).sum(axis=0) * np.diff(np.arcsin(grid))
+    mass = np.exp(misfit.min() - misfit).sum(axis=0) * np.sqrt(
+        np.diff(grid) * np.diff(np.arcsin(grid))
+    )
     return np.interp(levels, np.append(0, np.cumsum(mass)) / mass.sum(), grid)
 
 
@@ -151,7 +154,8 @@ def _between_samples(
     spread = np.sqrt(np.clip((2 / max(decay, 0.05) - 1) / samples, 0.01, 0.5))
     decay *= np.exp(spread * rng.standard_normal((_DRAWS, 1)))
     phi = np.clip(1 - decay, 0.05, 0.9999)
-    spacings = spacing * rng.uniform(0.6, 1.4, (_DRAWS, 1))
+    # Uneven samples lose as much as even ones that are up to twice as far apart.
+    spacings = spacing * rng.uniform(0.7, 2.0, (_DRAWS, 1))
     memory = -spacing / np.log(phi)
     phi = np.exp(-spacings / memory)
     signal = 2 * memory / (1 + (2 * np.pi * frequencies * memory) ** 2)
