@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from analysis_cases import ar1, cube_of, refined
 from simulated_pairs import YEARS, measured, related, rough
 
-SEED, RECORDS, PAIRS, CORES = 2027, 100, 4000, 100
+SEED, RECORDS, PAIRS, CORES = 2028, 100, 4000, 100
 KINDS = ("red 30", "red 100", "red 300", "red under white", "1/f", "skewed")
 GRID, LAGS = np.arange(0.0, 2000, 10), np.arange(-100, 101, 20)
 

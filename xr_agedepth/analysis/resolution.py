@@ -25,4 +25,4 @@ def turning_points(rows: Floats) -> Bools:
 def turning_rate(rows: Floats) -> float:
     """The turning points for each step of the grid."""
     steps = np.count_nonzero(np.isfinite(rows[:, 2:] + rows[:, :-2]))
-    return max(np.count_nonzero(turning_points(rows)), 1) / max(steps, 1)
+    return max(int(turning_points(rows).sum()), 1) / max(int(steps), 1)

@@ -58,7 +58,7 @@ def spectrum(
     if "frequency" not in power.dims:
         raise ValueError("There are no frequencies here. Draw the result of .agedepth.spectrum().")
     names = _LINES if set(_LINES) <= set(held) else set(held) & {"red_noise_level"}
-    curves = {name: as_array(held[name], proxies) for name in names}
+    curves = {str(name): as_array(held[name], proxies) for name in names}
     dims = layout.other_dims(power, "frequency")
     count = layout.count_panels(power, dims)
     reduced = computed("frequency", quantiles=quantiles_of(power, intervals), **curves)

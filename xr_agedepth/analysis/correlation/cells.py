@@ -16,33 +16,33 @@ _COMMON = 0.75
 
 
 class Reading(NamedTuple):
-    """Where a record is read: at the positions ``index``, or else over ``cells`` around them.
+    """Where a record is read: at ``positions``, or else over ``cells`` around them.
 
     ``cells`` and the record's ``own_cells`` are (2, age): lower edges, and then upper ones.
     """
 
-    index: Ints
+    positions: Ints
     cells: Floats | None = None
     own_cells: Floats | None = None
 
     def of(self, rows: Floats) -> Floats:
         if self.cells is None or self.own_cells is None:
-            whole = np.array_equal(self.index, np.arange(rows.shape[1]))
-            return rows if whole else rows.take(self.index, axis=1)
-        out = np.empty((len(rows), self.index.size))
+            whole = np.array_equal(self.positions, np.arange(rows.shape[1]))
+            return rows if whole else rows.take(self.positions, axis=1)
+        out = np.empty((len(rows), self.positions.size))
         _average(rows, self.own_cells, self.cells, *self._reach(), out)
         return out
 
     def _reach(self) -> tuple[Ints, Ints]:
         """The first of the record's positions that each pair needs, and one past the last."""
         if self.cells is None or self.own_cells is None:
-            return self.index, self.index + 1
+            return self.positions, self.positions + 1
         first = np.searchsorted(self.own_cells[1], self.cells[0], side="right")
         return first, np.searchsorted(self.own_cells[0], self.cells[1])
 
     def where(self, kept: Bools) -> "Reading":
         cells = None if self.cells is None else self.cells.compress(kept, axis=1)
-        return Reading(self.index[kept], cells, self.own_cells)
+        return Reading(self.positions[kept], cells, self.own_cells)
 
 
 Pair = tuple[Reading, Reading]
@@ -50,12 +50,12 @@ Pair = tuple[Reading, Reading]
 
 def narrowed(readings: list[Reading]) -> tuple[slice, list[Reading]]:
     """The part of a record that any of the readings needs, and the same readings of that part."""
-    reaches = [reading._reach() for reading in readings if reading.index.size]
+    reaches = [reading._reach() for reading in readings if reading.positions.size]
     part = slice(min(first.min() for first, _ in reaches), max(stop.max() for _, stop in reaches))
     cut = {id(r.own_cells): r.own_cells for r in readings if r.own_cells is not None}
     cut = {key: np.ascontiguousarray(cells[:, part]) for key, cells in cut.items()}
     return part, [
-        Reading(r.index - part.start, r.cells, cut.get(id(r.own_cells))) for r in readings
+        Reading(r.positions - part.start, r.cells, cut.get(id(r.own_cells))) for r in readings
     ]
 
 
@@ -97,9 +97,9 @@ def pair_ages(ours: Grid, theirs: Grid, shift: float) -> tuple[Floats, Pair]:
         ours_is_coarser = bool(apart[np.argmax(np.abs(apart) > slack)] > 0)
     if ours_is_coarser:
         coarse, fine = _over_cells(ours, theirs, shift)
-        return ours.ages[coarse.index], (coarse, fine)
+        return ours.ages[coarse.positions], (coarse, fine)
     coarse, fine = _over_cells(theirs, ours, -shift)
-    return moved[coarse.index], (fine, coarse)
+    return moved[coarse.positions], (fine, coarse)
 
 
 def _step_within(ages: Floats, span: Floats) -> float:
@@ -110,7 +110,7 @@ def _step_within(ages: Floats, span: Floats) -> float:
 
 def _inside(ages: Floats, span: Floats) -> Bools:
     slack = age_tolerance(span)
-    return (ages >= span[0] - slack) & (ages <= span[-1] + slack)
+    return np.asarray((ages >= span[0] - slack) & (ages <= span[-1] + slack))
 
 
 def _nearest(grid: Floats, ages: Floats) -> Ints:

@@ -95,10 +95,11 @@ def correlate(
 
     Notes
     -----
-    ``p_ensemble`` ranks the largest covariance of the mean series, over the lags, among 4,999 in
-    which the terms of one's cosine transform have random signs. ``r_true`` undoes the dilution of
-    ``r_ensemble`` by age errors and by interpolation, and adds sampling error. It assumes that the
-    true chronology is like the iterations, and that the correlation is alike at all time scales.
+    For ``p_ensemble``, the two mean series become normal scores, and are partly whitened. Their
+    largest covariance over the lags is ranked among 4,999 in which the terms of one's cosine
+    transform have random signs. ``r_true`` undoes the dilution of ``r_ensemble`` by age errors and
+    by interpolation, and adds sampling error. It assumes that the true chronology is like the
+    iterations, and that the correlation is alike at all time scales.
 
     The effective number of pairs is ``n / (1 + 2 * sum((1 - k / n) * rx[k] * ry[k]))``, at most
     ``n``, where ``rx`` and ``ry`` are the two autocorrelations at lags ``k`` up to ``n / 5``. Both
@@ -180,7 +181,7 @@ def _line_up(
     for shift in shifts:
         ages, pair = pair_ages(*grids, shift)
         readings.append([reading.where(span.holds(ages)) for reading in pair])
-    most = max(reading.index.size for reading, _ in readings)
+    most = max(reading.positions.size for reading, _ in readings)
     if most < min_pairs:
         raise ValueError(
             f"The records overlap at {most} ages, fewer than min_pairs={min_pairs}: the cube runs "
@@ -232,7 +233,7 @@ def _correlate_rows(
 ) -> None:
     """Fill the fields of ``table`` for one lag."""
     r, p, n, size = table
-    length = pair[0].index.size
+    length = pair[0].positions.size
     amplitudes = np.empty((r.size, (length + 1) // 2 if test == "surrogates" else 0), np.float32)
     for rows in batches(r.size, length):
         x = pair[0].of(_picked(sides[0], picks[0][rows]))

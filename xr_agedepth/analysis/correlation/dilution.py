@@ -64,7 +64,7 @@ def true_quantiles(r: float, size: float, dilution: Floats, levels: Floats) -> F
     mass = np.exp(misfit.min() - misfit).sum(axis=0) * np.sqrt(
         np.diff(grid) * np.diff(np.arcsin(grid))
     )
-    return np.interp(levels, np.append(0, np.cumsum(mass)) / mass.sum(), grid)
+    return np.asarray(np.interp(levels, np.append(0, np.cumsum(mass)) / mass.sum(), grid))
 
 
 def _filled(rows: Floats) -> Floats:
@@ -86,7 +86,7 @@ def _share_ages(x: Floats, y: Floats) -> bool:
         return False
     a, b = (rows - rows.mean(axis=0) for rows in (x, y))
     steps = np.append(0, np.linspace(0.2, 0.8, 7) * len(x)).astype(int)
-    agreement = [np.sum(np.vecdot(a, np.roll(b, step, axis=0), axis=0) ** 2) for step in steps]
+    agreement = [np.sum(np.vecdot(a.T, np.roll(b, step, axis=0).T) ** 2) for step in steps]
     return bool(agreement[0] > (2 + len(x) / 100) * np.mean(agreement[1:]) + 1e-12)
 
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 from xr_agedepth._inputs.labels import labelled
 from xr_agedepth._lazy.arrays import lazy, rechunked
@@ -25,7 +26,7 @@ _LEVELS = (1 - np.cos(np.linspace(0.02, np.pi - 0.02, 129))) / 2
 def ensemble_fields(
     ours: xr.DataArray, theirs: xr.DataArray, lag: xr.DataArray, **settings: Any
 ) -> dict[str, xr.DataArray]:
-    """The lazy fields, for records that are paired already, with their ages in one chunk."""
+    """The lazy fields, for records whose iterations are paired already."""
     means = [_mean_series(record) for record in (ours, theirs)]
     few = [
         results.few_iterations(record, max(ours.sizes["age"], theirs.sizes["age"]))
@@ -105,20 +106,19 @@ def _one_pair(
     x, y, few_x, few_y = records
     counts, sizes = np.zeros((2, r.size))
     for k, (ours, theirs) in enumerate(readings):
-        if ours.index.size >= min_pairs:
+        if ours.positions.size >= min_pairs:
             a, b, n = significance.unit_pairs(ours.of(x), theirs.of(y), ranked=ranked)
             if n[0] >= min_pairs:
                 r[k], counts[k] = np.clip(np.vecdot(a, b)[0], -1, 1), n[0]
                 sizes[k] = significance.effective_size(a, b, n)[0]
-    if not (found := np.flatnonzero(np.isfinite(r))).size:
+    if not (found := np.flatnonzero(np.isfinite(r)).tolist()):
         return
-    prepare = _ranks if ranked else _scaled
-    p[found] = sign_flips.lag_p_values(
-        prepare(x)[0], prepare(y)[0], [readings[k] for k in found], seed
-    )
+    first, second = _normal_scores(x)[0], _normal_scores(y)[0]
+    p[found] = sign_flips.lag_p_values(first, second, [readings[k] for k in found], seed)
     # The dilution belongs to the records, and is found once, where they overlap most.
     ours, theirs = readings[max(found, key=lambda k: (counts[k], abs(r[k])))]
     both = np.isfinite(ours.of(x) + theirs.of(y))[0]
+    prepare = _ranks if ranked else _scaled
     few = [prepare(rows[:, both]) for rows in (ours.of(few_x), theirs.of(few_y))]
     if all(np.isfinite(rows).any() for rows in few):
         dilutions = dilution.dilutions(*few, paired=paired, seed=seed)
@@ -126,10 +126,15 @@ def _one_pair(
             table[k] = dilution.true_quantiles(r[k], sizes[k], dilutions, _LEVELS)
 
 
+def _normal_scores(rows: Floats) -> Floats:
+    """Normal values of the same ranks. Two skewed records' spikes would meet at some lag."""
+    return np.asarray(special.ndtri(_ranks(rows) / (np.isfinite(rows).sum() + 1)))
+
+
 def _ranks(rows: Floats) -> Floats:
     """Ranks among all the rows' values, which differ by more than rounding."""
-    ranks = stats.rankdata(np.round(_scaled(rows), 9), axis=None, nan_policy="omit")
-    return np.asarray(ranks).reshape(rows.shape)
+    ranks = pd.Series(np.round(_scaled(rows), 9).ravel()).rank()
+    return np.asarray(ranks, dtype=float).reshape(rows.shape)
 
 
 def _scaled(rows: Floats) -> Floats:

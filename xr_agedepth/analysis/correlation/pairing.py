@@ -49,6 +49,8 @@ def _with_own_dimensions(record: xr.DataArray, cube: xr.DataArray) -> xr.DataArr
         record = record.squeeze("proxy")
     named = "proxy" in record.coords and record["proxy"].ndim == 0
     label = record["proxy"].item() if named else record.name
+    if label is not None and "site" in record.coords and record["site"].ndim == 0:
+        label = f"{label} at {record['site'].item()}"
     record = record.reset_coords(drop=True).rename("" if label is None else str(label))
     clashes = [
         dim

@@ -37,7 +37,7 @@ def lag_p_values(x: Floats, y: Floats, pairs: list[Pair], seed: int) -> Floats:
     for k, (ours, theirs) in enumerate(pairs):
         values = ours.of(x[np.newaxis])[0]
         both = np.isfinite(values + theirs.of(y[np.newaxis])[0])
-        placed = np.bincount(theirs.index[both], values[both] - values[both].mean(), y.size)
+        placed = np.bincount(theirs.positions[both], values[both] - values[both].mean(), y.size)
         fixed = fft.dct(placed[known], norm="ortho")
         fixed /= (amplitude * _amplitude(fixed)) ** _WHITENING
         fixed /= np.linalg.norm(fixed * amplitude)
@@ -47,7 +47,7 @@ def lag_p_values(x: Floats, y: Floats, pairs: list[Pair], seed: int) -> Floats:
         largest = np.maximum(largest, np.abs(terms[part] @ _signs(seed)).max(axis=0))
     # The margin lets a flip that ties with the record count, though rounding made it smaller.
     smaller = np.searchsorted(np.sort(largest), np.abs(terms.sum(axis=1)) * (1 - 1e-9))
-    return 1 - smaller / (_FLIPS + 1)
+    return np.asarray((_FLIPS + 1 - smaller) / (_FLIPS + 1))
 
 
 def _amplitude(terms: Floats) -> Floats:

@@ -178,7 +178,7 @@ def _background(
     if not (varying := np.isfinite(power).all(axis=1)).any():
         return None
     roughness = 2 * np.pi * span * np.median(np.nanstd(times / span, axis=1))
-    estimator = Estimator(shape=1.0, length=span, width=1 / span, roughness=float(roughness))
+    estimator = Estimator(shape=1.0, length=span, width=1 / span, roughness=roughness, bending=0.15)
     fit = red_noise.fitted_background(grid, power[varying], estimator)
     found = Background(*(np.interp(wanted, grid, part) for part in fit))
     if (aliased := wanted > grid[-1] + 1 / span).any():

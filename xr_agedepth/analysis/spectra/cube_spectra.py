@@ -46,7 +46,7 @@ def _noise(block: NDArray[Any], *, confidence: float, **job: Any) -> tuple[Float
     """The background and its two levels, for blocks ``(..., iteration, age)``."""
     length, time_bandwidth = block.shape[-1], job["time_bandwidth"]
     out = np.full((3, *block.shape[:-2], length // 2), np.nan)
-    frequencies = np.fft.rfftfreq(length)[1:]
+    frequencies = np.arange(1.0, length // 2 + 1) / length
     # The Nyquist frequency has half the power and half the degrees of freedom.
     part = np.where(2 * np.arange(1, length // 2 + 1) == length, 0.5, 1.0)
     count = 1 / np.sum(tapers(length, time_bandwidth)[1] ** 2)
@@ -61,6 +61,7 @@ def _noise(block: NDArray[Any], *, confidence: float, **job: Any) -> tuple[Float
             length=n[used].mean() * count / (2 * time_bandwidth),
             width=time_bandwidth / typical,
             roughness=1.15 * typical / np.sqrt(count),
+            bending=0.22,
             blur=time_bandwidth / typical,
         )
         nyquist = 0.5 * turning_rate(rows[used]) / TURNS_PER_SAMPLE

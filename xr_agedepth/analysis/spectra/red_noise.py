@@ -16,9 +16,9 @@ from xr_agedepth._types import Bools, Floats
 
 # The spline's knots are this far apart in the logarithm of frequency.
 _KNOT_STEP = 0.1
-# The variance that its slope gains for each unit of that, and how many times more at the highest
-# frequency, where sampling and interpolation bend every spectrum.
-_BENDING, _EXTRA_BENDING = 0.12, 30.0
+# Its slope varies this many times more at the highest frequency, where sampling and interpolation
+# bend every spectrum.
+_EXTRA_BENDING = 30.0
 # Power is a peak, and is not fitted, if noise would give only so many like it in the spectrum.
 # The chance at each frequency is kept between these limits.
 _PEAKS, _PEAK_CHANCES = 0.3, (0.002, 0.03)
@@ -36,6 +36,7 @@ class Estimator(NamedTuple):
     length: float  # The independent Fourier frequencies in each unit of frequency.
     width: float  # The half-width of a peak, as a frequency.
     roughness: float  # Powers a small ``d`` apart have the correlation 1 - (roughness * d) ** 2.
+    bending: float  # The variance that the slope gains for each unit of log frequency.
     blur: float = 0.0  # Tapers average the spectrum over this far to either side.
 
 
@@ -61,7 +62,7 @@ def fitted_background(frequencies: Floats, power: Floats, estimator: Estimator) 
     position = (position - position[0]) / _KNOT_STEP
     knots = np.arange(max(int(position[-1] + 0.5) + 1, 3))
     nearest = np.rint(position).astype(int)
-    penalty, pull = _prior(knots.size)
+    penalty, pull = _prior(knots.size, estimator.bending)
 
     def summed(values: Floats | Bools) -> Floats:
         return np.asarray(np.bincount(nearest, values, knots.size) * step * estimator.length)
@@ -76,7 +77,7 @@ def fitted_background(frequencies: Floats, power: Floats, estimator: Estimator) 
         ratio = mean / np.exp(np.interp(position, knots, spline))
         # The last rounds only let the fit settle.
         if refit < _REFITS - 3:
-            chance = np.clip(_PEAKS / (everything @ kept), *_PEAK_CHANCES)
+            chance = float(np.clip(_PEAKS / (everything @ kept), *_PEAK_CHANCES))
             limit = level_factor(estimator.shape / kept, 1 - chance)[nearest]
             fitted = _clear_of(ratio > limit, round(estimator.width / step))
             weight = fitted * ratio**2
@@ -100,7 +101,7 @@ def _as_seen(frequencies: Floats, blur: float, step: float) -> Floats:
     return np.asarray(np.sqrt(2 * blur * step / angle))
 
 
-def _prior(knots: int) -> tuple[Floats, Floats]:
+def _prior(knots: int, bending: float) -> tuple[Floats, Floats]:
     """The precision of the spline's values, and that times their mean.
 
     The slope at the lowest frequency is -1, give or take 1: from white noise to a random walk.
@@ -108,7 +109,7 @@ def _prior(knots: int) -> tuple[Floats, Floats]:
     slopes = np.diff(np.eye(knots), axis=0) / _KNOT_STEP
     bends = np.diff(slopes, axis=0)
     share_of_highest = np.exp(_KNOT_STEP * np.arange(2 - knots, 0))
-    variance = _KNOT_STEP * _BENDING * (1 + _EXTRA_BENDING * share_of_highest**2)
+    variance = _KNOT_STEP * bending * (1 + _EXTRA_BENDING * share_of_highest**2)
     return bends.T @ (bends / variance[:, None]) + np.outer(slopes[0], slopes[0]), -slopes[0]
 
 

@@ -1,5 +1,7 @@
 """What figures of a correlation say, and the panel of correlation against lag."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -15,7 +17,8 @@ def record_names(found: xr.Dataset, part: xr.DataArray) -> tuple[str, str]:
     own = str(found.attrs.get("record", ""))
     ours = labels.proxy_name(part) or (own if own not in ("", "proxies") else "this record")
     other = part.coords.get("other_proxy", found.attrs.get("other") or "the other record")
-    return ours, str(np.asarray(other))
+    theirs = str(np.asarray(other))
+    return (f"this {ours}", f"the other {theirs}") if ours == theirs else (ours, theirs)
 
 
 def pair_name(found: xr.Dataset, part: xr.DataArray, joined: str) -> str:
@@ -46,20 +49,26 @@ def draw_lags(ax: Axes, names: tuple[str, str], alpha: float, **part: xr.DataArr
     ax.axhline(0, color=GREY, lw=0.6)
     units = lag.attrs.get("units")
     labels.set_label(ax.xaxis, labels.with_units(f"Lag of {other} behind {ours}", units))
-    ax.margins(x=0, y=0.12)
+    ax.margins(x=0.02, y=0.12)
     for side, text, shown in (
         (0, f"← {other} leads", lag.min() < 0),
         (1, f"{ours} leads →", lag.max() > 0),
     ):
         if shown:
-            place = {"ha": ("left", "right")[side], "va": "top", "transform": ax.transAxes}
+            place: dict[str, Any] = {
+                "ha": ("left", "right")[side],
+                "va": "top",
+                "transform": ax.transAxes,
+            }
             ax.text(0.01 + 0.98 * side, 0.99, text, size="small", **place, **labels.literal(text))
-    if "best_lag" not in part or (best := float(part["best_lag"])) not in lag:
+    if "best_lag" not in part:
         return f"{ours} and {other}"
     mean, passed = part["r_ensemble"], part["p_lag"].to_numpy() < alpha
     ax.plot(lag, mean, color=INK, lw=1, label="Ensemble means")
     name = f"p < {alpha:g}, allowing for the search"
     ax.plot(lag[passed], mean[passed], "o", color=VERMILION, ms=4, zorder=4, label=name)
+    if (best := float(part["best_lag"])) not in lag:
+        return f"{ours} and {other}"
     low, high = part["true"].sel(lag=best).to_numpy()[[0, -1]]
     if np.isfinite(low):
         name = "True correlation at the best lag, 95% interval"
