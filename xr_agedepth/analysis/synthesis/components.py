@@ -1,13 +1,18 @@
 """The principal components of many records."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._inputs.cubes import in_window
 from xr_agedepth._inputs.labels import labelled
 from xr_agedepth._inputs.windows import Window
 from xr_agedepth._lazy.mapping import apply
 from xr_agedepth.analysis import results
+from xr_agedepth.analysis.synthesis import draws
 from xr_agedepth.analysis.synthesis.modes import principal_components, reference_loadings, turned
 from xr_agedepth.analysis.synthesis.records import checked_records, common_units
 
@@ -23,6 +28,7 @@ def pca(
     standardise: bool = True,
     window: Window = None,
     min_values: int = 10,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """Principal components of many records, within each iteration.
 
@@ -78,36 +84,37 @@ def pca(
             f"for each record. There are {records} records, {ages} ages and {modes} modes."
         )
     units = "1" if standardise else common_units(cube, dim)
+    settings: dict[str, Any] = {"standardise": standardise, "min_values": min_values}
+    sizes = [{"mode": modes, "age": ages}, {"mode": modes, dim: records}, {"mode": modes}]
     scores, loadings, shares, count = results.map_series(
         principal_components,
         cube,
         whole=(dim, "age"),
-        outputs=[
-            {"mode": modes, "age": ages},
-            {"mode": modes, dim: records},
-            {"mode": modes},
-            {"age": ages},
-        ],
+        outputs=[*sizes, {"age": ages}],
         counts=[3],
         modes=modes,
-        standardise=standardise,
-        min_values=min_values,
+        **settings,
     )
-    scores, loadings = _with_aligned_signs(scores, loadings, dim)
+    seed, scaling = as_seed(seed), settings | {"reference": None}
+    true_scores, true_loadings, true_shares = draws.drawn(
+        draws.true_modes, cube, dim, sizes, scaling, modes=modes, seed=seed, **settings
+    )
+    first = loadings.isel(iteration=slice(_REFERENCE_ITERATIONS))
+    (reference,) = apply(reference_loadings, [first], [["iteration", dim]], [{dim: records}])
+    aligned = partial(
+        apply, turned, core_dims=[["age"], [dim], [dim]], outputs=[{"age": ages}, {dim: records}]
+    )
+    scores, loadings = aligned([scores, loadings, reference])
+    true_scores, true_loadings = aligned([true_scores, true_loadings, reference])
     variables = {
         "scores": labelled(scores, "principal component", units),
         "loadings": labelled(loadings, "loading", "1"),
         "variance_explained": labelled(shares, "share of the variance", "1"),
         "count": labelled(count, "number of records", "1"),
+        "scores_true": labelled(true_scores, "principal component of the true records", units),
+        "loadings_true": labelled(true_loadings, "loading of the true record", "1"),
+        "variance_explained_true": labelled(true_shares, "share of the true variance", "1"),
     }
-    found = results.result("pca", cube, variables, dim=dim, standardised=int(standardise))
+    used = {"dim": dim, "standardised": int(standardise), "seed": seed}
+    found = results.result("pca", cube, variables, **used)
     return found.assign_coords(mode=("mode", np.arange(1, modes + 1), {"long_name": "mode"}))
-
-
-def _with_aligned_signs(
-    scores: xr.DataArray, loadings: xr.DataArray, dim: str
-) -> list[xr.DataArray]:
-    first = loadings.isel(iteration=slice(_REFERENCE_ITERATIONS))
-    records, ages = {dim: loadings.sizes[dim]}, {"age": scores.sizes["age"]}
-    (reference,) = apply(reference_loadings, [first], [["iteration", dim]], [records])
-    return apply(turned, [scores, loadings, reference], [["age"], [dim], [dim]], [ages, records])

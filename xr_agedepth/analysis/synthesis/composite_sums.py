@@ -24,6 +24,20 @@ class Sums(NamedTuple):
     runs: list[Floats]
 
 
+def scaling(
+    rows: Floats, whole: Floats, *, standardise: bool, reference: slice | None, min_values: int
+) -> tuple[Floats, Floats]:
+    """What to take off each row, and then to multiply it by: NaN for a row that is left out.
+
+    ``whole`` holds the rows' `moments`.
+    """
+    if reference is not None:
+        known, centre, deviation = moments(np.ascontiguousarray(rows[:, reference]))
+    else:
+        known, centre, deviation = whole[0], whole[1] * standardise, whole[2]
+    return centre, np.where(known >= min_values, 1 / deviation if standardise else 1.0, np.nan)
+
+
 def sum_records(
     block: NDArray[Any],
     signed_weights: Floats,
@@ -35,14 +49,13 @@ def sum_records(
     """Sum a block ``(..., record, age)``."""
     rows = as_rows(block)
     records, length = block.shape[-2:]
-    count, mean, deviation = own = moments(rows)
-    if reference is not None:
-        known, centre, deviation = moments(np.ascontiguousarray(rows[:, reference]))
-    else:
-        known, centre = own[0], own[1] * standardise
+    count, mean, _ = whole = moments(rows)
+    centre, gain = scaling(
+        rows, whole, standardise=standardise, reference=reference, min_values=min_values
+    )
     weight = np.resize(signed_weights, len(rows))
-    gain = np.sign(weight) / (deviation if standardise else 1)
-    weight = np.where((known >= min_values) & np.isfinite(gain), np.abs(weight), 0)
+    gain *= np.sign(weight)
+    weight = np.where(np.isfinite(gain), np.abs(weight), 0)
     totals = np.zeros((len(rows) // records, 2, length))
     _add(rows, centre, gain, weight, totals)
     row, start, stop = stretches(rows)

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xr_agedepth._inputs.choices import as_seed
 from xr_agedepth._inputs.cubes import grid_of, window_slice
 from xr_agedepth._inputs.labels import labelled
 from xr_agedepth._inputs.windows import Window
@@ -16,7 +17,7 @@ from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.reducing import fold
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
-from xr_agedepth.analysis.synthesis import composite_sums
+from xr_agedepth.analysis.synthesis import composite_sums, draws
 from xr_agedepth.analysis.synthesis.records import checked_records, common_units
 
 
@@ -30,6 +31,7 @@ def composite(
     reference: Window = None,
     align: bool = True,
     min_values: int = 5,
+    seed: int | None = 0,
 ) -> xr.Dataset:
     """Average many records within each iteration.
 
@@ -79,9 +81,9 @@ def composite(
     >>> int(sites.agedepth.composite(signs={"B": -1})["count"].max().compute())
     3
     """
+    records = checked_records(cube, dim, "composite")
     # A block holds a few records, so that each is made once and let go.
-    cube = by_iteration(checked_records(cube, dim, "composite"), split_last=True)
-    cube = cube.transpose(..., "iteration", dim, "age")
+    cube = by_iteration(records, split_last=True).transpose(..., "iteration", dim, "age")
     sign, weight = _by_record(signs, cube, dim, "signs"), _by_record(weights, cube, dim, "weights")
     if not (np.abs(sign) == 1).all():
         raise ValueError("signs must be 1 or -1. Give sizes as weights.")
@@ -104,12 +106,25 @@ def composite(
         merge=composite_sums.merge_sums,
         finish=partial(composite_sums.finish, align=align, reference=base),
     )
+    (signal,) = draws.drawn(
+        draws.signals,
+        records,
+        dim,
+        [{"age": cube.sizes["age"]}],
+        settings,
+        weights=sign * weight / weight.max(),
+        centred=standardise,
+        reference=base,
+        seed=as_seed(seed),
+    )
     like = cube.drop_vars([name for name, c in cube.coords.items() if dim in c.dims]).isel({dim: 0})
     variables = {
         "composite": labelled(like.copy(data=both[..., 0]), "composite", units),
         "count": labelled(like.copy(data=both[..., 1].astype(int)), "number of records", "1"),
+        "signal": labelled(signal, "shared signal", units),
     }
     used = {"dim": dim, "standardised": int(standardise), "aligned": int(align)}
+    used["seed"] = as_seed(seed)
     used |= {} if base is None else {"reference": grid_of(cube)[base][[0, -1]]}
     return results.result("composite", cube, variables, signs=sign, weights=weight, **used)
 
