@@ -28,6 +28,7 @@ def network(
     age_error=40,
     step=20,
     ragged=False,
+    growing=False,
     errors=False,
     second=0.0,
     iterations=100,
@@ -43,6 +44,10 @@ def network(
     for k in range(sites):
         error = np.exp(rng.uniform(*np.log(np.broadcast_to(age_error, 2))))
         core, true_ages = chronologies(rng, span=SPAN, age_error=error, iterations=iterations)
+        if growing:
+            middle, share = core["age"].mean("iteration"), 0.1 + 0.009 * core["depth"]
+            true_ages = np.sort(middle + share * (true_ages - middle))
+            core["age"].values = np.sort(middle.values + share.values * (core["age"] - middle).values)
         depths = (np.arange(samples) + rng.random(samples)) * 100 / samples
         if ragged:
             top = rng.uniform(-30, 60)

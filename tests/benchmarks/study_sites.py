@@ -28,6 +28,7 @@ CASES = {
     "30 sites": {"sites": 30},
     "12 sites, each over part of the span": {"sites": 12, "ragged": True},
     "a second signal": {"sites": 12, "second": 0.7, "local_size": 0.5},
+    "age errors that grow from 10 to 100 years": {"age_error": 100, "growing": True},
 }
 
 

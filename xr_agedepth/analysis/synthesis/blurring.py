@@ -31,7 +31,7 @@ _SPREAD_ITERATIONS = 50
 # No band counts for more cosines than this, since the spectra's shapes are approximate.
 _MOST_COSINES = 16
 # Age errors are fitted in up to so many stretches, each at least so many errors long.
-_MOST_STRETCHES, _ERRORS_PER_STRETCH = 5, 10
+_MOST_STRETCHES, _ERRORS_PER_STRETCH = 5, 12
 
 
 class Blurred(NamedTuple):
@@ -42,15 +42,16 @@ class Blurred(NamedTuple):
     sampling: Floats  # (record, band): the share of an amplitude that lines between samples leave.
     power: Floats  # (record, band): of single iterations.
     true_power: Floats  # (record, band): of the record, were it sampled at every age.
+    coherence: Floats  # (record, band): of those lines with the record.
 
     @classmethod
     def unpacked(cls, table: Floats, bands: Bands) -> "Blurred":
         by_age, by_band = np.split(table, [2 * bands.length], axis=-1)
-        return cls(*np.split(by_age, 2, axis=-1), *np.split(by_band, 3, axis=-1))
+        return cls(*np.split(by_age, 2, axis=-1), *np.split(by_band, 4, axis=-1))
 
     @staticmethod
     def width(bands: Bands) -> int:
-        return 2 * bands.length + 3 * bands.sizes.size
+        return 2 * bands.length + 4 * bands.sizes.size
 
     def only(self, records: Any) -> "Blurred":
         return Blurred(*(part[records] for part in self))
@@ -83,10 +84,10 @@ def _blurring(rows: Floats, mean: Floats, bands: Bands) -> list[Floats]:
     curves = np.vstack([bridged(mean[span]), spread])
     scale = np.sqrt(np.nanvar(mean) + np.mean(spread**2))
     if not scale > 1e-150:
-        return [np.zeros(bands.length), np.ones(bands.sizes.size), np.zeros(2 * bands.sizes.size)]
+        return [np.zeros(bands.length), np.ones(bands.sizes.size), np.zeros(3 * bands.sizes.size)]
     curves /= scale
     power, ratio, counts = _powers(curves, len(rows), bands)
-    sampling, scatter, true_power = _fit_sampling(power, counts, bands)
+    sampling, scatter, true_power, nugget, seen = _fit_sampling(power, counts, bands)
 
     # Draws of measurement error spread the iterations too, but blur nothing. They are at most half
     # of the scatter, since the samples hold the same error once already.
@@ -94,9 +95,11 @@ def _blurring(rows: Floats, mean: Floats, bands: Bands) -> list[Floats]:
     drawn = np.linspace(0, 0.5, 6)
     left = _left(bands.frequencies, errors[:, None])
     expected = left * (1 - drawn[:, None, None] * scatter)
-    chances = softmax(_closeness(ratio, expected, counts * sampling**2))
+    log_prior = np.where(drawn > 0, -3.0, 0.0)[:, None]
+    chances = softmax(_closeness(ratio, expected, counts * sampling**2) + log_prior)
     share, typical = chances.sum(axis=1) @ drawn, chances.sum(axis=0) @ np.log(errors)
-    true_power[0] -= 2 * share * true_power[1]
+    true_power -= 2 * share * nugget
+    coherence = np.minimum(sampling**2 * true_power / seen, 1)
 
     fitting = known.size / (_ERRORS_PER_STRETCH * max(np.exp(typical), 2))
     parts = np.array_split(known, int(np.clip(fitting, 1, _MOST_STRETCHES)))
@@ -105,18 +108,19 @@ def _blurring(rows: Floats, mean: Floats, bands: Bands) -> list[Floats]:
         own = curves[:, part[0] - known[0] : part[-1] - known[0] + 1]
         _, ratio, counts = _powers(own, len(rows), bands)
         fit = _closeness(ratio, left * (1 - share * scatter), counts * sampling**2)
-        local.append(softmax(fit - 0.5 * (np.log(errors) - typical) ** 2) @ errors)
-    age_error = np.interp(np.arange(bands.length), [part.mean() for part in parts], local)
+        local.append(softmax(fit - (np.log(errors) - typical) ** 2) @ np.log(errors))
+    # A short stretch shows how its errors compare with the others', better than their size.
+    middles, sizes = [part.mean() for part in parts], np.exp(local + typical - np.mean(local))
+    age_error = np.interp(np.arange(bands.length), middles, sizes)
     size = scale**2 * curves.shape[1] / known.size
     # A short record has no cosine in some of the slowest bands.
     power = bridged(np.where(power > 0, power, np.nan)) if power.any() else power
-    return [age_error, sampling, size * power, size * true_power[0]]
+    return [age_error, sampling, size * power, size * true_power, coherence]
 
 
 def _left(frequency: Any, age_error: Floats) -> Floats:
     """``abs(phi)**2`` for normal errors whose size varies a little from age to age."""
-    root = 1 / (1 + (np.pi * frequency * age_error) ** 2)
-    return np.asarray((root * root) ** 2)
+    return np.asarray((1 + (2 * np.pi * frequency * age_error) ** 2 / 20) ** -20)
 
 
 def _powers(curves: Floats, iterations: int, bands: Bands) -> tuple[Floats, Floats, Floats]:
@@ -133,47 +137,57 @@ def _closeness(ratio: Floats, expected: Floats, counts: Floats) -> Floats:
     return np.asarray(-0.5 * ((ratio - expected) / 0.2) ** 2 @ np.minimum(counts, _MOST_COSINES))
 
 
-def _fit_sampling(power: Floats, counts: Floats, bands: Bands) -> tuple[Floats, Floats, Floats]:
-    """Posterior means by band: ``H``, the scatter's share, and the true power with its scatter."""
-    log_prior, seen, sampling, scatter, true = _spectra(bands.length)
+def _fit_sampling(power: Floats, counts: Floats, bands: Bands) -> tuple[Floats, ...]:
+    """Posterior means by band: ``H``, the scatter's share, and the true, nugget and seen power."""
+    log_prior, inverse, logs, seen, sampling, scatter, true, nugget = _spectra(bands.length)
     weight = np.minimum(counts, _MOST_COSINES) / 2
-    level = np.maximum((power / seen) @ weight / weight.sum(), 1e-300)
-    chances = softmax(log_prior - np.log(seen) @ weight - weight.sum() * np.log(level))
-    # The fitted shape is scaled to the variance that the record has.
-    level = (power @ counts) / (seen @ counts)
-    return chances @ sampling, chances @ scatter, (chances * level) @ true
+    level = np.maximum(inverse @ (power * weight), 1e-300)
+    chances = softmax(log_prior - logs @ weight - weight.sum() * np.log(level))
+    # Each fitted shape is scaled to the variance that the record has.
+    scaled = chances * (power @ counts) / (seen @ counts)
+    return chances @ sampling, chances @ scatter, scaled @ true, scaled @ nugget, scaled @ seen
 
 
 @lru_cache(maxsize=4)
 def _spectra(length: int) -> tuple[Floats, ...]:
     """For a grid of models: the log prior, and by band what `_fit_sampling` averages."""
-    grids = (
-        np.geomspace(0.25, max(length / 8, 2), 24),
-        np.geomspace(0.3, length / 2, 9),
+    grids = np.meshgrid(
+        np.geomspace(0.25, max(length / 8, 2), 22),
+        np.array([1, 0.5, 0.25]),
+        np.geomspace(0.3, length / 2, 8),
         np.array([2.0, 4.0, 8.0]),
         np.array([0.0001, 0.003, 0.03, 0.1, 0.25, 0.5, 0.9]),
+        sparse=True,
+        indexing="ij",
     )
-    spacing, memory, slope, nugget = (x.reshape(-1, 1) for x in np.meshgrid(*grids))
+    usual, closer, memory, slope, nugget = (grid[..., None] for grid in grids)
 
     def red(frequency: Any) -> Any:
         return (1 + (2 * np.pi * frequency * memory) ** 2) ** (-slope / 2)
 
-    def lines(frequency: Any) -> Any:
-        """The square of ``H``: a smooth stand-in for ``sinc**4``, as samples are seldom even."""
-        x = (np.pi * frequency * spacing) ** 2
-        return 1 / (1 + 2 * x / 3 + x**2 / 2)
-
     fine = np.geomspace(0.01 / length, 100, 150)
     pieces = 2 * red(fine) * np.gradient(fine)
-    unit = (1 - nugget) / pieces.sum(axis=1, keepdims=True)
-    # What varies faster than the samples looks like scatter in them.
-    white = spacing * (nugget + unit * np.sum(pieces * (fine * spacing > 0.5), 1, keepdims=True))
+    unit = (1 - nugget) / pieces.sum(axis=-1, keepdims=True)
     frequencies = Bands.of(length).frequencies
-    aliases = [np.abs(frequencies + k) for k in range(-4, 5)]
-    flat = white * sum(lines(f) for f in aliases)
-    seen = flat + unit * sum(lines(f) * red(f) * (f * spacing <= 0.5) for f in aliases)
-    seen += unit * sum(lines(f) * red(0.5 / spacing) * (f * spacing > 0.5) for f in aliases)
-    scatter = np.broadcast_to(nugget, seen.shape)
-    true = np.stack([scatter + unit * sum(red(f) for f in aliases), scatter])
-    log_prior = np.where(slope[:, 0] > 2, -4.0, 0.0)
-    return log_prior, seen, np.sqrt(lines(frequencies)), flat / seen, true
+    aliases = [np.abs(frequencies + k) for k in range(-3, 4)]
+    flat, seen, sampling = np.zeros(3)
+    # Some stretches of some chronologies have their samples closer together.
+    for spacing, weight in ((usual, 0.85), (usual * closer, 0.15)):
+        # What varies faster than the samples looks like scatter in them.
+        white = spacing * (nugget + unit * np.sum(pieces * (fine * spacing > 0.5), -1)[..., None])
+        for f in aliases:
+            left = weight * _lines(f * spacing) ** 2
+            flat = flat + left * white
+            seen = seen + left * (white + unit * red(np.minimum(f, 0.5 / spacing)))
+        sampling = sampling + weight * _lines(frequencies * spacing)
+    true = nugget + unit * sum(red(f) for f in aliases)
+    log_prior = np.where(slope > 2, -4.0, 0.0)
+    tables = np.broadcast_arrays(log_prior, seen, sampling, flat / seen, true, nugget)
+    log_prior, seen, *by_band = (table.reshape(-1, frequencies.size) for table in tables)
+    return log_prior[:, 0], 1 / seen, np.log(seen), seen, *by_band
+
+
+def _lines(cycles: Any) -> Any:
+    """``H`` at so many cycles between samples: a smooth stand-in for ``sinc**2``."""
+    x = (np.pi * cycles) ** 2
+    return (1 + 2 * x / 3 + x**2 / 2) ** -0.5

@@ -53,6 +53,7 @@ class SharedSignal:
     bands: Bands
     parts: _Band  # Stacked by band.
     spectra: Ints  # (spectrum, band): places in the grid of powers.
+    unseen: Floats  # (spectrum, band): the power that comes from above the grid's frequencies.
     chances: Floats  # Of each spectrum.
     offset_errors: Floats  # (any, age): curves that standard normal numbers multiply.
     mean: Floats  # The records' mean, NaN where there is none.
@@ -92,7 +93,8 @@ class SharedSignal:
         ceiling = typical @ (records.power / records.sampling**2) / scale**2
         parts.likelihood[...] *= _under(ceiling, bands)[..., None]
         most = typical @ bands.variance(records.true_power) / scale**2
-        spectra, chances = _posterior(parts.likelihood.sum(axis=2), max(most, 1), bands)
+        passed = np.mean(parts.gain[-1], where=total > 0) ** 3
+        spectra, unseen, chances = _posterior(parts.likelihood.sum(2), max(most, 1), passed, bands)
 
         # Offsets are as well known as the slowest noise allows. Records that overlap no others are
         # as far off as the signal's mean over their span may be.
@@ -100,7 +102,7 @@ class SharedSignal:
         noise = max(parts.local[:2].mean(), 1e-9 * slowest) * (typical @ np.abs(weights[:, 0]))
         precision = overlap / noise + np.diag(present.sum(axis=1)) / (100 * slowest)
         loose = np.linalg.solve(np.linalg.cholesky(precision), share)
-        return cls(bands, parts, spectra, chances, loose, mean, total / total.sum(), scale)
+        return cls(bands, parts, spectra, unseen, chances, loose, mean, total / total.sum(), scale)
 
     def generator(self, seed: int, iteration: int) -> np.random.Generator:
         """Random numbers for one iteration. Two sets of records never share them."""
@@ -115,14 +117,15 @@ class SharedSignal:
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """One draw, whose weighted mean is zero, and its power in each band."""
         bands, parts, every = self.bands, self.parts, np.arange(len(self.parts.curve))
-        spectrum = self.spectra[_chosen(self.chances, rng)]
-        place = _chosen(_departures()[spectrum] * self._likelihood, rng)
+        spectrum = _chosen(self.chances, rng)
+        place = _chosen(_departures()[self.spectra[spectrum]] * self._likelihood, rng)
         power = np.exp(_LOG_POWERS[place])[:, None]
         noise = parts.noise * parts.factors[every, _chosen(parts.likelihood[every, place], rng), None]
         noise += _gain_error(parts.gain) * power
         ratio = power / (parts.gain**2 * power + noise)
         white = from_cosines(self._members * rng.standard_normal(bands.length))
-        curve = np.sum(ratio * parts.gain * parts.curve + np.sqrt(ratio * noise) * white, axis=0)
+        spread = np.sqrt(ratio * noise + self.unseen[spectrum, :, None])
+        curve = np.sum(ratio * parts.gain * parts.curve + spread * white, axis=0)
         curve += rng.standard_normal(len(self.offset_errors)) @ self.offset_errors
         return self.scale * (curve - self.weight @ curve), self.scale**2 * power[:, 0]
 
@@ -178,9 +181,11 @@ def _measured(
         trust = np.divide(1, pooled, out=np.zeros_like(pooled), where=covered)
         trust /= trust.sum()
         seen = trust @ curve**2 * bands.length / size
-        through = trust @ (gain**2 + _gain_error(gain))
+        through = trust @ gain**2
         variance = through * np.exp(_LOG_POWERS)[:, None] + level * (trust @ pooled) * factors
         fit = -0.5 * size / (trust @ trust) / bands.length * (np.log(variance) + seen / variance)
+        # A very small gain is too roughly known to say anything of the signal.
+        fit *= through / (through + 0.05**2)
         local = level * np.sum(share * own) / covered.sum()
         likelihood = np.exp(fit - fit.max()) + 1e-200
         yield _Band(curve, gain * covered, level * pooled + ~covered, factors, likelihood, local)
@@ -206,18 +211,27 @@ def _departures() -> Floats:
     return np.asarray(near * 29 + far) / 30
 
 
-def _posterior(likelihood: Floats, most: float, bands: Bands) -> tuple[Ints, Floats]:
-    """Matérn spectra with a variance of up to about ``most``, and their posterior chances."""
+def _posterior(
+    likelihood: Floats, most: float, passed: float, bands: Bands
+) -> tuple[Ints, Floats, Floats]:
+    """Matérn spectra with a variance of up to about ``most``, their unseen power, their chances.
+
+    What is faster than the grid shows at its ages as slower variation. The records hold the share
+    ``passed`` of that power, and the rest is unseen.
+    """
     memory = np.geomspace(0.2, bands.length / 2, 14)[:, None, None]
     slopes = np.array(list(_SLOPES))[:, None]
-    shapes = (1 + (2 * np.sin(np.pi * bands.frequencies) * memory) ** 2) ** (-slopes / 2)
-    shapes /= bands.variance(shapes)[..., None]
+    frequencies = bands.frequencies + np.arange(-5, 6)[:, None, None, None]
+    folded = (1 + (2 * np.pi * frequencies * memory) ** 2) ** (-slopes / 2)
+    folded /= bands.variance(folded.sum(axis=0))[..., None]
+    unseen = (1 - passed) * (folded.sum(axis=0) - folded[5])
     variances = most * np.linspace(0.02, 1.1, 28)[:, None, None, None] ** 2
-    places = np.rint((np.log(variances * shapes) - _LOG_POWERS[0]) / _LOG_STEP)
-    places = np.clip(places, 0, _LOG_POWERS.size - 1).astype(int)
+    logs = np.log(variances * (folded.sum(axis=0) - unseen))
+    places = np.rint((logs - _LOG_POWERS[0]) / _LOG_STEP).clip(0, _LOG_POWERS.size - 1).astype(int)
     by_band = np.log(likelihood @ _departures().T + 1e-300)
     fit = by_band[np.arange(len(by_band)), places].sum(axis=-1) + np.log(list(_SLOPES.values()))
-    return places.reshape(-1, len(by_band)), softmax(fit.ravel())
+    rows = (-1, len(by_band))
+    return places.reshape(rows), (variances * unseen).reshape(rows), softmax(fit.ravel())
 
 
 def _chosen(chances: Floats, rng: np.random.Generator) -> Ints:

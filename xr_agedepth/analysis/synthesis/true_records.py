@@ -77,8 +77,8 @@ class TrueRecords:
         residuals = to_cosines(_centred(records.mean - seen, present))
 
         part = np.minimum(loadings**2 @ powers / records.true_power, 0.9)
-        ages = self.gains / records.sampling
-        recovered = (1 - part) / (1 - ages * part)
+        coherence = records.coherence / records.sampling
+        recovered = coherence * (1 - part) / (1 - self.gains * coherence * part)
         known = _centred(from_cosines(shared + bands.by_cosine(recovered) * residuals), present)
         power = records.true_power * (1 - part) * (1.001 - recovered * self.gains)
         white = rng.standard_normal(known.shape)
