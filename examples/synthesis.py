@@ -1,4 +1,4 @@
-"""A regional synthesis of twelve simulated cores: composite, shared mode and a cold event."""
+"""A regional synthesis of twelve simulated cores: shared signal, first mode and a cold event."""
 
 import numpy as np
 
@@ -26,13 +26,13 @@ cores = {name: simulated_site(seed, sign) for seed, (name, sign) in enumerate(si
 sites = xa.stack_sites(cores, np.arange(0, 2800, 10), scale="BP")
 
 regional = sites.agedepth.composite(signs=signs).compute()
-regional.agedepth.summary().agedepth.save("composite.nc")
+regional["signal"].agedepth.summary().agedepth.save("composite.nc")
 
-modes = sites.agedepth.pca(modes=2)
-low, high = modes["variance_explained"].sel(mode=1).compute().quantile([0.025, 0.975]).values
+modes = sites.agedepth.pca(modes=2).compute()
+low, high = modes["variance_explained_true"].sel(mode=1).quantile([0.025, 0.975]).values
 print(f"The first mode explains {low:.0%} to {high:.0%} of the variance.")
 
-cold = regional["composite"].agedepth.peak((1100, 1700), kind="min").compute()
+cold = regional["signal"].agedepth.peak((1100, 1700), kind="min").compute()
 low, high = cold["age"].quantile([0.025, 0.975]).values
 print(f"The coldest point lies between {low:.0f} and {high:.0f} BP; the truth is 1400.")
 

@@ -47,7 +47,9 @@ def network(
         if growing:
             middle, share = core["age"].mean("iteration"), 0.1 + 0.009 * core["depth"]
             true_ages = np.sort(middle + share * (true_ages - middle))
-            core["age"].values = np.sort(middle.values + share.values * (core["age"] - middle).values)
+            core["age"].values = np.sort(
+                middle.values + share.values * (core["age"] - middle).values
+            )
         depths = (np.arange(samples) + rng.random(samples)) * 100 / samples
         if ragged:
             top = rng.uniform(-30, 60)
@@ -67,9 +69,9 @@ def network(
 
 def held(draws, truth):
     """The share of places at which the central 95% of the draws holds the truth."""
-    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
+    low, high = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
     known = np.isfinite(low + truth)
-    return np.mean(((low <= truth) & (truth <= high))[known])
+    return np.mean(((low <= truth) & (truth <= high))[known]) if known.any() else np.nan
 
 
 def standardised_truth(stack, common, records):
@@ -80,6 +82,8 @@ def standardised_truth(stack, common, records):
 
 def true_pca(records, modes):
     """Scores, loadings and shares of the variance of exactly dated records."""
-    cube = xr.DataArray([records], {"age": np.arange(records.shape[1])}, ("iteration", "site", "age"))
+    cube = xr.DataArray(
+        [records], {"age": np.arange(records.shape[1])}, ("iteration", "site", "age")
+    )
     found = cube.agedepth.pca(modes=modes)[["scores", "loadings", "variance_explained"]]
     return [values.values[0] for values in found.compute().values()]

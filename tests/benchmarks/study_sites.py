@@ -56,7 +56,7 @@ def main(networks=40, seed=2027):
     with dask.config.set(scheduler="synchronous"):
         for k, (name, case) in enumerate(CASES.items()):
             rng = np.random.default_rng([seed, k])
-            results[name] = np.mean([measure(rng, **case) for _ in range(networks)], axis=0)
+            results[name] = np.nanmean([measure(rng, **case) for _ in range(networks)], axis=0)
     parts = ("scores", "loadings", "variance explained", "its bias")
     tables = {
         "Composites": ("composite", "signal"),

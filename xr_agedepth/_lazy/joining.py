@@ -1,4 +1,4 @@
-"""Planned arrays that are put together from others: reordered rows, and stacks."""
+"""Planned arrays that are put together from others: reordered rows, picked parts, and stacks."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,9 +10,9 @@ from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
 from xr_agedepth._lazy import chunks as sizes
-from xr_agedepth._lazy.planned import Index, Plan, PlannedArray, as_array, as_key
+from xr_agedepth._lazy.planned import Index, Plan, PlannedArray, as_array, as_key, is_planned
 from xr_agedepth._lazy.tasks import Chunks, JointGraph, blocks, from_tasks, unique_name
-from xr_agedepth._types import Ints
+from xr_agedepth._types import Bools, Ints
 
 
 def rows_of(table: da.Array, order: Ints) -> da.Array:
@@ -37,11 +37,54 @@ def _take(ages: NDArray[Any], rows: Ints, columns: Ints) -> NDArray[Any]:
     return ages.take(rows, axis=0).take(columns, axis=1)
 
 
-def stacked(cubes: Sequence[PlannedArray], *, squeeze: bool) -> da.Array:
+def picked(data: da.Array, axes: Sequence[int], places: Sequence[Ints], dtype: Any) -> da.Array:
+    """A cube (iteration, age, proxy) of the ``places`` on the ``axes`` of ``data``; NaN at -1.
+
+    ``data`` may lack the axis of proxies.
+    """
+    plan, shape = partial(_picked_part, data, axes, places, dtype), tuple(map(len, places))
+    return (
+        PlannedArray.of(plan, shape) if is_planned(data) else plan(tuple(map(range, shape)), None)
+    )
+
+
+def _picked_part(
+    data: Any,
+    axes: Sequence[int],
+    places: Sequence[Ints],
+    dtype: Any,
+    index: Index,
+    chunks: Chunks | None,
+) -> da.Array:
+    wanted = [own[as_key(positions)] for own, positions in zip(places, index, strict=True)]
+    chunks = chunks or sizes.plan_chunks(list(map(len, wanted)), first=range(3))
+    order = np.argsort(axes)
+    own_index, own_chunks = [wanted[k].clip(0) for k in order], tuple(chunks[k] for k in order)
+    if is_planned(data):
+        source = data.plan(tuple(own_index), own_chunks)
+    else:
+        for axis in reversed(range(data.ndim)):
+            data = da.take(data, own_index[axis], axis)
+        source = data.rechunk(own_chunks)
+    name, graph = unique_name("picked"), JointGraph([source])
+    for number, (_, ages, proxies) in blocks(chunks):
+        block = graph.inlined((source.name, *(number[k] for k in order)))
+        absent = (wanted[1][ages, None] < 0) | (wanted[2][proxies] < 0)
+        graph.tasks[name, *number] = Task((name, *number), _blanked, block, axes, absent, dtype)
+    return from_tasks(name, graph.tasks, chunks, dtype)
+
+
+def _blanked(block: NDArray[Any], axes: Sequence[int], absent: Bools, dtype: Any) -> NDArray[Any]:
+    return np.where(absent, np.nan, np.atleast_3d(block.transpose(axes))).astype(dtype, copy=False)
+
+
+def stacked(cubes: Sequence[Any], *, squeeze: bool) -> da.Array:
     """Cubes (iteration, age, proxy) along a new last axis, perhaps without their single proxy.
 
     By default a block holds every iteration and age of a few of them.
     """
+    if not all(map(is_planned, cubes)):
+        return cast(da.Array, da.stack([cube[:, :, 0] if squeeze else cube for cube in cubes], -1))
     plan = partial(_stacked_part, [cube.plan for cube in cubes], cubes[0].dtype)
     return PlannedArray.of(plan, (*cubes[0].shape[: 2 if squeeze else 3], len(cubes)))
 

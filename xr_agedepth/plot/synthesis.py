@@ -7,14 +7,16 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from xr_agedepth.plot.parts import labels, layout
-from xr_agedepth.plot.parts.colours import BLUE, GREY
+from xr_agedepth.plot.parts.bands import centre_of
+from xr_agedepth.plot.parts.colours import BLUE, GREY, VERMILION
 from xr_agedepth.plot.parts.histograms import draw_rows
 from xr_agedepth.plot.parts.layout import Drawn, Panels, Size, Target
 from xr_agedepth.plot.parts.reducing import Intervals, computed, quantiles_of, thinned
 from xr_agedepth.plot.parts.time_axes import on_scale_of_axes
-from xr_agedepth.plot.series import draw_series, ribbons
+from xr_agedepth.plot.series import draw_series
 
 _MOST_NAMED, _MOST_MODES = 30, 24
+_MODE_VARIABLES = ("scores", "loadings", "variance_explained")
 
 
 @on_scale_of_axes
@@ -27,10 +29,11 @@ def composite(
     ax: Target = None,
     figsize: Size = None,
 ) -> Drawn:
-    """Draw a composite as ribbons, above the mean number of records in it.
+    """Draw the shared signal as ribbons, with the records' mean, above their mean number.
 
-    Given one axes, or composites of several proxies, the number is left out. The parameters are
-    those of `ribbons`.
+    Given one axes, or composites of several proxies, the number is left out. With no signal, as for
+    one record, the ribbons are the mean's spread over iterations. The parameters are those of
+    `ribbons`.
 
     Returns
     -------
@@ -43,27 +46,55 @@ def composite(
     >>> [ax.get_ylabel() for ax in cube.agedepth.composite("proxy").agedepth.plot()]
     ['Composite (mean z-score)', 'Records']
     """
-    array = found["composite"]
-    if found.attrs.get("standardised"):
-        array = array.assign_attrs(units="mean z-score")
-    if layout.other_dims(array, "age") or "count" not in found:
-        options: dict[str, Any] = {"legend": legend, "ax": ax, "figsize": figsize}
-        return ribbons(array, intervals=intervals, iterations=iterations, **options)
+    mean, signal = found["composite"], found.get("signal")
+    dims = layout.other_dims(mean, "age")
+    count = layout.count_panels(mean, dims)
     reduced = computed(
         "age",
-        quantiles=quantiles_of(array, intervals),
-        singles=thinned(array, iterations),
-        count=found["count"].mean("iteration"),
+        mean=quantiles_of(mean, intervals),
+        mean_singles=thinned(mean, iterations),
+        signal=None if signal is None else quantiles_of(signal, intervals),
+        signal_singles=None if signal is None else thinned(signal, iterations),
+        count=None if dims or "count" not in found else found["count"].mean("iteration"),
     )
-    count, panels = reduced.pop("count"), Panels.column([2.8, 0.8], ax, figsize)
-    entries = draw_series(panels.axes[0], "age", reduced["quantiles"], reduced.get("singles"))
-    labels.value_axis(panels.axes[0].yaxis, reduced["quantiles"])
-    for axes in panels.axes[1:]:
-        axes.fill_between(count["age"], count, step="mid", color=GREY, alpha=0.5, lw=0)
+    records = reduced.pop("count", None)
+    if records is None:
+        panels = Panels.grid(count, ax, figsize)
+    else:
+        panels = Panels.column([2.8, 0.8], ax, figsize)
+    entries: dict[str, Any] = {}
+    for axes, place in zip(panels.axes, layout.places(mean, dims), strict=False):
+        part = {name: values.isel(place) for name, values in reduced.items()}
+        if _has_values(part.get("signal")):
+            shown, singles = part["signal"], part.get("signal_singles")
+            entries |= draw_series(axes, "age", shown, singles, label="Shared signal")
+            name, median = "Mean of the records", centre_of(part["mean"])[1]
+            (entries[name],) = axes.plot(shown["age"], median, color=VERMILION, lw=0.8, label=name)
+        else:
+            shown = part["mean"]
+            entries |= _as_spread(draw_series(axes, "age", shown, part.get("mean_singles")))
+        if found.attrs.get("standardised"):
+            shown = shown.assign_attrs(units="mean z-score")
+        labels.value_axis(axes.yaxis, shown.assign_attrs(long_name="composite"))
+        panels.title(axes, labels.panel_name(shown, dims) if dims else "")
+    if records is not None and len(panels.axes) > 1:
+        axes = panels.axes[1]
+        axes.fill_between(records["age"], records, step="mid", color=GREY, alpha=0.5, lw=0)
         axes.set(ylabel="Records", ylim=(0, None), xmargin=0)
         axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
-        labels.age_axis(axes.xaxis, count["age"])
+        labels.age_axis(axes.xaxis, records["age"])
     return panels.finish(entries, legend=legend)
+
+
+def _has_values(quantiles: xr.DataArray | None) -> bool:
+    return quantiles is not None and bool(quantiles.notnull().any())
+
+
+def _as_spread(entries: dict[str, Any]) -> dict[str, Any]:
+    """Rename the intervals of a result within iterations, which seldom hold the truth."""
+    for name, artist in entries.items():
+        artist.set_label(name.replace("interval", "of iterations (ages and measurements only)"))
+    return {artist.get_label(): artist for artist in entries.values()}
 
 
 @on_scale_of_axes
@@ -78,7 +109,8 @@ def pca(
 ) -> Drawn:
     """Draw each mode's scores against age, beside its loadings, under the variance it explains.
 
-    The other parameters are those of `ribbons`.
+    They are those of the true records. Only the first mode's variance is given an interval, since
+    those of later modes are too narrow. The other parameters are those of `ribbons`.
 
     Parameters
     ----------
@@ -104,30 +136,46 @@ def pca(
     within = layout.other_dims(found["loadings"], *dims)
     count = layout.count_panels(found["scores"], dims, _MOST_MODES)
     records = int(np.prod([found.sizes[dim] for dim in within]))
-    reduced = computed(
-        "age",
-        scores=quantiles_of(found["scores"], intervals),
-        loadings=quantiles_of(found["loadings"], intervals),
-        shares=quantiles_of(found["variance_explained"], 0.95),
-    )
+    is_true = all(f"{name}_true" in found for name in _MODE_VARIABLES)
+    reduced = _mode_quantiles(found, "_true" * is_true, intervals)
+    if is_true and not _has_values(reduced["variance_explained"]):
+        is_true, reduced = False, _mode_quantiles(found, "", intervals)
     panels = _pairs(count, records, ax, figsize)
     pairs = np.array(panels.axes, dtype=object).reshape(count, 2)
     entries: dict[str, Any] = {}
     for (left, right), place in zip(pairs, layout.places(found["scores"], dims), strict=True):
         scores, loadings, shares = (values.isel(place) for values in reduced.values())
-        entries |= draw_series(left, "age", scores)
+        drawn = draw_series(left, "age", scores)
+        entries |= drawn if is_true else _as_spread(drawn)
         labels.set_label(left.yaxis, labels.with_units("Score", scores.attrs.get("units")))
         low, median, high = 100 * shares.to_numpy()
         name = labels.panel_name(scores, [*dims, "mode"], proxy=True)
-        share = f"{median:.0f}% of variance (95% interval {low:.0f}–{high:.0f}%)"
+        is_first = scores.coords.get("mode", 1) == 1
+        if not is_true:
+            share = f"{median:.0f}% of variance within iterations"
+        elif is_first:
+            share = f"{median:.0f}% of variance (95% interval {low:.0f}–{high:.0f}%)"
+        else:
+            share = f"roughly {median:.0f}% of variance"
         Panels([left]).title(left, f"{name}: {share}")
         draw_rows(right, loadings, within, color=BLUE)
+        if not is_true:
+            _as_spread({str(bars.get_label()): bars for bars in right.collections})
         right.axvline(0, color=GREY, lw=0.6)
         right.set_xlabel("Loading")
+        if is_true and not is_first:
+            Panels([right]).title(right, "Bars may be too short")
         if records > _MOST_NAMED:
             right.set(yticks=[], ylabel=f"{records} records, in order")
     panels.finish(entries, legend=legend)
     return pairs
+
+
+def _mode_quantiles(
+    found: xr.Dataset, suffix: str, intervals: Intervals | None
+) -> dict[str, xr.DataArray]:
+    wanted = zip(_MODE_VARIABLES, (intervals, intervals, 0.95), strict=True)
+    return computed("age", **{n: quantiles_of(found[n + suffix], own) for n, own in wanted})
 
 
 def _pairs(count: int, records: int, ax: Target, figsize: Size) -> Panels:

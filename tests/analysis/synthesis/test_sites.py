@@ -114,3 +114,79 @@ def test_the_default_grid_spans_every_core():
 def test_bad_input_is_explained(other, options, error, message):
     with pytest.raises(error, match=message):
         xa.stack_sites({"a": straight(2, x=""), "b": other}, GRID, **options)
+
+
+@pytest.fixture(scope="module")
+def cores():
+    return {"a": straight(40, x="K", y="m"), "b": straight(25, 200, 500, y="m")}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda cube: cube,
+        lambda cube: cube.compute().transpose("proxy", "age", "iteration"),
+        lambda cube: (
+            cube.where(cube > -1).chunk(iteration=7, age=6).isel(age=slice(None, None, -1))
+        ),
+        lambda cube: cube.agedepth.to_scale("ka"),
+        lambda cube: cube.dropna("age", how="all"),
+    ],
+)
+def test_cubes_stack_as_their_cores_do(cores, form, no_compute):
+    cubes = {name: form(core.agedepth.resample(GRID)) for name, core in cores.items()}
+    for proxies in (None, "y", {"a": "x", "b": "y"}):
+        expected = xa.stack_sites(cores, GRID, proxies=proxies).compute()
+        for sites in (cubes, {"a": cores["a"], "b": cubes["b"]}):
+            with no_compute():
+                found = xa.stack_sites(sites, GRID, proxies=proxies, scale="BP")
+            xr.testing.assert_equal(found, expected)
+            part = {"iteration": [8, 2], "age": slice(3, 9), "site": 1}
+            xr.testing.assert_equal(found.isel(part).chunk(age=4), expected.isel(part))
+
+
+def test_ratios_and_fluxes_on_their_own_spans_need_no_grid(cores):
+    cube = cores["a"].agedepth.resample(GRID[2:12])
+    flux = cores["b"].agedepth.flux(GRID[8:], density=0.5)
+    stack = xa.stack_sites({"a": cube.sel(proxy="x") / cube.sel(proxy="y"), "b": flux})
+    np.testing.assert_array_equal(stack["age"], GRID[2:])
+    np.testing.assert_array_equal(stack.sel(site="a"), [[1] * 10 + [np.nan] * 8] * 40)
+    np.testing.assert_array_equal(np.unique(stack.sel(site="b", age=500)), np.unique(flux[:, 2]))
+    assert stack["proxy_units"].values.tolist() == ["", flux["proxy_units"].item()]
+    assert (stack.agedepth.composite(standardise=True, weights=[0, 1])["count"][:, 8] == 1).all()
+    assert xa.stack_sites({"b": flux}, dtype="float32").compute().dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "error", "message"),
+    [
+        (lambda c: c[:, ::2], {}, ValueError, "Site 'b'.*lacks 9 of the grid's ages"),
+        (lambda c: c.expand_dims(lag=2), {}, ValueError, "Site 'b'.*\\['lag'\\]"),
+        (lambda c: c[0], {}, ValueError, "Site 'b'.*no 'iteration'"),
+        (lambda c: c, {"method": "mean"}, ValueError, "resampled already"),
+        (lambda c: c, {"proxies": "z"}, KeyError, "Site 'a'.*no proxy 'z'"),
+    ],
+)
+def test_bad_cubes_are_explained(cores, change, options, error, message):
+    cube = cores["a"].agedepth.resample(GRID)
+    with pytest.raises(error, match=message):
+        xa.stack_sites({"a": cube, "b": change(cube)}, **options)
+
+
+@pytest.mark.parametrize("rows", [slice(25), slice(None, None, 2), slice(39)])
+@pytest.mark.parametrize("call", [xa.composite, xa.pca])
+def test_padding_left_by_concat_is_refused(cores, call, rows, no_compute):
+    cube = cores["a"].agedepth.resample(GRID, proxies="x")
+    padded = xr.concat([cube, cube[rows]], "site", join="outer").assign_coords(site=["a", "b"])
+    with no_compute():
+        found = call(padded)
+    for values in found.values():
+        with pytest.raises(ValueError, match=r"'b' is blank in .* of the 40.*stack_sites"):
+            values.isel(iteration=0).compute()
+
+
+def test_a_record_that_only_some_chronologies_bring_into_the_grid_is_not_padding():
+    cores = {"a": straight(200, x=""), "b": straight(200, 850, x="")}
+    stack = xa.stack_sites(cores, np.arange(0, 960, 5)).compute()
+    assert 0.3 < stack.sel(site="b").isnull().all("age").mean() < 0.7
+    assert stack.agedepth.composite()["count"].max() == 2

@@ -60,6 +60,16 @@ class Blurred(NamedTuple):
         """The share of a band's amplitude that is left in the mean, by record and age."""
         return self.sampling[:, band, None] * _left(bands.frequencies[band], self.age_error)
 
+    def most_variance(self, bands: Bands) -> Floats:
+        """A high estimate of each true record's variance.
+
+        Age errors hide the spacing of the samples. So of the variance that they blur, lines between
+        samples may have left as little as they do of white noise at uneven depths: about 0.6.
+        """
+        left = _left(bands.frequencies, self.age_error.mean(axis=1, keepdims=True))
+        unblurred = bands.variance(self.power * (left + (1 - left) / 0.6))
+        return np.maximum(unblurred, bands.variance(self.true_power))
+
 
 def describe(block: NDArray[Any], *, positions: Floats, **settings: Any) -> Floats:
     """A packed `Blurred` for each record of a block ``(..., iteration, age)``."""
@@ -96,7 +106,7 @@ def _blurring(rows: Floats, mean: Floats, bands: Bands) -> list[Floats]:
     left = _left(bands.frequencies, errors[:, None])
     expected = left * (1 - drawn[:, None, None] * scatter)
     log_prior = np.where(drawn > 0, -3.0, 0.0)[:, None]
-    chances = softmax(_closeness(ratio, expected, counts * sampling**2) + log_prior)
+    chances = softmax(_closeness(ratio, expected, power, counts, sampling) + log_prior)
     share, typical = chances.sum(axis=1) @ drawn, chances.sum(axis=0) @ np.log(errors)
     true_power -= 2 * share * nugget
     coherence = np.minimum(sampling**2 * true_power / seen, 1)
@@ -106,8 +116,8 @@ def _blurring(rows: Floats, mean: Floats, bands: Bands) -> list[Floats]:
     local = []
     for part in parts:
         own = curves[:, part[0] - known[0] : part[-1] - known[0] + 1]
-        _, ratio, counts = _powers(own, len(rows), bands)
-        fit = _closeness(ratio, left * (1 - share * scatter), counts * sampling**2)
+        own_power, ratio, counts = _powers(own, len(rows), bands)
+        fit = _closeness(ratio, left * (1 - share * scatter), own_power, counts, sampling)
         local.append(softmax(fit - (np.log(errors) - typical) ** 2) @ np.log(errors))
     # A short stretch shows how its errors compare with the others', better than their size.
     middles, sizes = [part.mean() for part in parts], np.exp(local + typical - np.mean(local))
@@ -132,9 +142,17 @@ def _powers(curves: Floats, iterations: int, bands: Bands) -> tuple[Floats, Floa
     return total, np.divide(lasting, total, out=np.ones_like(total), where=total > 0), counts
 
 
-def _closeness(ratio: Floats, expected: Floats, counts: Floats) -> Floats:
-    """The log likelihood of the mean's shares of the power, whose error is 0.2 for one cosine."""
-    return np.asarray(-0.5 * ((ratio - expected) / 0.2) ** 2 @ np.minimum(counts, _MOST_COSINES))
+def _closeness(
+    ratio: Floats, expected: Floats, power: Floats, counts: Floats, sampling: Floats
+) -> Floats:
+    """The log likelihood of the mean's share of the power: in each band, and in all together.
+
+    Age errors spill a strong cycle's power into weak bands, which misleads there but not in all.
+    """
+    misfit = ratio - expected
+    by_band = (misfit / 0.2) ** 2 @ np.minimum(counts * sampling**2, _MOST_COSINES)
+    variance = power * counts + 1e-300
+    return np.asarray(-0.5 * (by_band + (misfit @ variance / variance.sum() / 0.025) ** 2))
 
 
 def _fit_sampling(power: Floats, counts: Floats, bands: Bands) -> tuple[Floats, ...]:
@@ -181,7 +199,7 @@ def _spectra(length: int) -> tuple[Floats, ...]:
             seen = seen + left * (white + unit * red(np.minimum(f, 0.5 / spacing)))
         sampling = sampling + weight * _lines(frequencies * spacing)
     true = nugget + unit * sum(red(f) for f in aliases)
-    log_prior = np.where(slope > 2, -4.0, 0.0)
+    log_prior = np.where(slope > 2, -1.5, 0.0)
     tables = np.broadcast_arrays(log_prior, seen, sampling, flat / seen, true, nugget)
     log_prior, seen, *by_band = (table.reshape(-1, frequencies.size) for table in tables)
     return log_prior[:, 0], 1 / seen, np.log(seen), seen, *by_band

@@ -14,7 +14,12 @@ from xr_agedepth._lazy.mapping import apply
 from xr_agedepth.analysis import results
 from xr_agedepth.analysis.synthesis import draws
 from xr_agedepth.analysis.synthesis.modes import principal_components, reference_loadings, turned
-from xr_agedepth.analysis.synthesis.records import checked_records, common_units
+from xr_agedepth.analysis.synthesis.records import (
+    SPREAD,
+    checked_records,
+    common_units,
+    unless_padded,
+)
 
 # Signs are aligned with the first iterations, so that later ones need not be held in memory.
 _REFERENCE_ITERATIONS = 200
@@ -30,7 +35,7 @@ def pca(
     min_values: int = 10,
     seed: int | None = 0,
 ) -> xr.Dataset:
-    """Principal components of many records, within each iteration.
+    """Principal components of many records: of the true ones, and within each iteration.
 
     Where records have gaps, each pair is correlated over the ages that both have, and scores
     are fitted to the records present. So a short record does not shorten the result.
@@ -49,6 +54,8 @@ def pca(
     min_values : int
         A record with fewer values is left out, as is a constant one. A pair with fewer in
         common counts as uncorrelated.
+    seed : int
+        For the draws of the true records.
 
     Returns
     -------
@@ -59,10 +66,23 @@ def pca(
         out has NaN loadings; a score is NaN where the records present hold under a quarter of
         the mode's squared loadings; with fewer than two records all is NaN.
 
+        The spread of those is that of ages and measurements alone, and age errors bias the variance
+        explained low. ``scores_true``, ``loadings_true`` and ``variance_explained_true`` are draws
+        of what records with exact ages, and a sample at every age, would give.
+
+    Raises
+    ------
+    ValueError
+        When computed, if a record was padded with blank iterations, as by ``xarray.concat``.
+
     Notes
     -----
     The loadings are the leading eigenvectors of each iteration's matrix of correlations or
     covariances. The variance explained is an eigenvalue over the matrix's trace.
+
+    The true records are drawn as local noise plus shared signals, each as in `composite`: one for
+    the first mode, and one for each of up to four more that stand above noise. The same analysis
+    is made of each draw. Draws do not pair with the cube's iterations.
 
     References
     ----------
@@ -107,14 +127,14 @@ def pca(
     scores, loadings = aligned([scores, loadings, reference])
     true_scores, true_loadings = aligned([true_scores, true_loadings, reference])
     variables = {
-        "scores": labelled(scores, "principal component", units),
-        "loadings": labelled(loadings, "loading", "1"),
-        "variance_explained": labelled(shares, "share of the variance", "1"),
+        "scores": labelled(scores, "principal component", units).assign_attrs(SPREAD),
+        "loadings": labelled(loadings, "loading", "1").assign_attrs(SPREAD),
+        "variance_explained": labelled(shares, "share of the variance", "1").assign_attrs(SPREAD),
         "count": labelled(count, "number of records", "1"),
         "scores_true": labelled(true_scores, "principal component of the true records", units),
         "loadings_true": labelled(true_loadings, "loading of the true record", "1"),
         "variance_explained_true": labelled(true_shares, "share of the true variance", "1"),
     }
     used = {"dim": dim, "standardised": int(standardise), "seed": seed}
-    found = results.result("pca", cube, variables, **used)
+    found = results.result("pca", cube, unless_padded(variables, cube, dim), **used)
     return found.assign_coords(mode=("mode", np.arange(1, modes + 1), {"long_name": "mode"}))

@@ -18,7 +18,12 @@ from xr_agedepth._lazy.reducing import fold
 from xr_agedepth._types import Floats
 from xr_agedepth.analysis import results
 from xr_agedepth.analysis.synthesis import composite_sums, draws
-from xr_agedepth.analysis.synthesis.records import checked_records, common_units
+from xr_agedepth.analysis.synthesis.records import (
+    SPREAD,
+    checked_records,
+    common_units,
+    unless_padded,
+)
 
 
 def composite(
@@ -33,7 +38,7 @@ def composite(
     min_values: int = 5,
     seed: int | None = 0,
 ) -> xr.Dataset:
-    """Average many records within each iteration.
+    """The signal that many records share, and their mean within each iteration.
 
     Parameters
     ----------
@@ -56,12 +61,25 @@ def composite(
     min_values : int
         A record with fewer values in an iteration is left out of it, as is a constant one that
         would have to be standardised.
+    seed : int
+        For the draws of ``signal``.
 
     Returns
     -------
     Dataset
-        Lazy. ``composite`` and ``count``, the number of records in it, by iteration and age.
-        The composite is NaN where the count is 0.
+        Lazy, by iteration and age.
+
+        - ``signal``: draws of what the records share, in the composite's units. Its quantiles are
+          an interval for the truth. It is NaN where no record has values in half its iterations,
+          and everywhere unless two records of eight ages or more overlap.
+        - ``composite``: the mean of the records, NaN where there is none. Its spread is that of
+          ages and measurements alone, and is not such an interval.
+        - ``count``: the number of records in the composite.
+
+    Raises
+    ------
+    ValueError
+        When computed, if a record was padded with blank iterations, as by ``xarray.concat``.
 
     Notes
     -----
@@ -69,8 +87,18 @@ def composite(
     over the values that exist. The records' age errors are independent, so averaging damps whatever
     varies faster than those errors.
 
+    ``signal`` takes each record as an offset, plus the signal, plus local noise that is independent
+    between records. In each band of frequencies, the mean over records and iterations is the signal
+    times a gain ``g``, which age errors and sampling set, plus noise of power ``N``, which the
+    records' differences show. Given the signal's power ``S``, the band is normal with the mean
+    times ``g * S / (g**2 * S + N)`` as its centre, and the power ``S * N / (g**2 * S + N)``. Each
+    draw has its own ``S`` and ``N``. Draws do not pair with the cube's iterations, and always allow
+    for offsets, whatever ``align`` is.
+
     References
     ----------
+    Wiener (1949), Extrapolation, Interpolation, and Smoothing of Stationary Time Series.
+
     McKay, Emile-Geay and Khider (2021), Geochronology 3, 149.
 
     Examples
@@ -119,13 +147,16 @@ def composite(
     )
     like = cube.drop_vars([name for name, c in cube.coords.items() if dim in c.dims]).isel({dim: 0})
     variables = {
-        "composite": labelled(like.copy(data=both[..., 0]), "composite", units),
+        "composite": labelled(like.copy(data=both[..., 0]), "composite", units).assign_attrs(
+            SPREAD
+        ),
         "count": labelled(like.copy(data=both[..., 1].astype(int)), "number of records", "1"),
         "signal": labelled(signal, "shared signal", units),
     }
     used = {"dim": dim, "standardised": int(standardise), "aligned": int(align)}
     used["seed"] = as_seed(seed)
     used |= {} if base is None else {"reference": grid_of(cube)[base][[0, -1]]}
+    variables = unless_padded(variables, cube, dim)
     return results.result("composite", cube, variables, signs=sign, weights=weight, **used)
 
 

@@ -1,9 +1,20 @@
 """Checking a cube of many records."""
 
+from typing import Any
+
+import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from xr_agedepth._inputs.cubes import sorted_cube
 from xr_agedepth._inputs.labels import value_units
+from xr_agedepth._lazy.mapping import apply
+from xr_agedepth._lazy.planned import is_planned
+
+# The attribute of a result that is found within each iteration, with no draw of the truth.
+SPREAD = {"spread": "age and any measurement errors only, not an interval for the truth"}
+# Fewer iterations with values than this cannot show that the blank ones are not chance.
+_FEWEST_ITERATIONS = 3
 
 
 def checked_records(cube: xr.DataArray, dim: str, step: str) -> xr.DataArray:
@@ -14,6 +25,41 @@ def checked_records(cube: xr.DataArray, dim: str, step: str) -> xr.DataArray:
             f"Stack cores with xr_agedepth.stack_sites, or name another dimension with dim=."
         )
     return cube
+
+
+def unless_padded(
+    variables: dict[str, xr.DataArray], cube: xr.DataArray, dim: str
+) -> dict[str, xr.DataArray]:
+    """Results that raise an error when computed, if a record was padded with blank iterations."""
+    if is_planned(cube.data):  # Joining by labels, which pads, gives an array with no plan.
+        return variables
+    (counts,) = apply(_count_values, [cube], [["age"]], [{}], counts=[0])
+    names = cube.get_index(dim).tolist()
+    (zero,) = apply(_refuse_padding, [counts], [["iteration", dim]], [{}], counts=[0], names=names)
+    return {name: x.copy(data=(x.variable + zero.variable).data) for name, x in variables.items()}
+
+
+def _count_values(block: NDArray[Any]) -> Any:
+    return np.count_nonzero(~np.isnan(block), axis=-1)
+
+
+def _refuse_padding(counts: NDArray[Any], names: list[Any]) -> NDArray[Any]:
+    """Age errors leave a record with few values in some iterations before none in others."""
+    for *place, record in np.argwhere((counts == 0).any(axis=-2)):
+        own = counts[*place, :, record]
+        known = own[own > 0]
+        if known.size < _FEWEST_ITERATIONS:
+            continue
+        sudden = known.min() >= max(5, 0.75 * np.median(known))
+        last = known.size >= 20 and own.size - known.size >= 5 and not own[known.size :].any()
+        if sudden or last:
+            raise ValueError(
+                f"The record {names[record]!r} is blank in {own.size - known.size} of the "
+                f"{own.size} iterations, as when xr.concat pads a smaller ensemble, and would be "
+                f"missing from those. Join the cubes with xr_agedepth.stack_sites({{name: cube, "
+                f"...}}), which reuses iterations, or select those that all the records have."
+            )
+    return np.zeros(counts.shape[:-2], int)
 
 
 def common_units(cube: xr.DataArray, dim: str) -> str:

@@ -5,7 +5,7 @@ noise are independent Gaussian processes. The weighted mean ``c`` of the records
 then, in each band of frequencies and near each age, ``gain * signal + noise``. The gain comes from
 `blurring`. The noise's power ``N`` is measured by how the records differ from ``c``. The signal's
 power ``S`` is a Matérn spectrum times a factor for each band, which lets a cycle stand out, and may
-not be much above the records' own. One draw takes:
+not be much above the records' own, in any band or in all. One draw takes:
 
 1. the Matérn spectrum's variance, memory and slope, from their posterior on a grid;
 2. each band's ``S`` given those, and its ``N`` given ``S``;
@@ -31,7 +31,7 @@ from xr_agedepth.analysis.synthesis.blurring import Blurred
 _LOG_STEP = 0.25
 _LOG_POWERS = np.arange(-24, 14, _LOG_STEP)
 # The spectrum's slopes at high frequencies, with their prior chances. Red noise has 2.
-_SLOPES = {1.0: 0.15, 1.5: 0.15, 2.0: 0.5, 3.0: 0.1, 4.0: 0.1}
+_SLOPES = {1.0: 0.35, 1.5: 0.15, 2.0: 0.35, 3.0: 0.075, 4.0: 0.075}
 _NOISE_QUANTILES = (np.arange(15) + 0.5) / 15
 
 
@@ -92,9 +92,10 @@ class SharedSignal:
         parts = _Band(*map(np.array, zip(*found, strict=True)))
         ceiling = typical @ (records.power / records.sampling**2) / scale**2
         parts.likelihood[...] *= _under(ceiling, bands)[..., None]
-        most = typical @ bands.variance(records.true_power) / scale**2
-        passed = np.mean(parts.gain[-1], where=total > 0) ** 3
-        spectra, unseen, chances = _posterior(parts.likelihood.sum(2), max(most, 1), passed, bands)
+        most = typical @ records.most_variance(bands) / scale**2
+        most -= min(bands.variance(parts.local), 0.7 * most)
+        passed = np.mean(parts.gain[-1], where=total > 0) ** 0.5
+        spectra, unseen, chances = _posterior(parts.likelihood.sum(2), most, passed, bands)
 
         # Offsets are as well known as the slowest noise allows. Records that overlap no others are
         # as far off as the signal's mean over their span may be.
@@ -120,7 +121,9 @@ class SharedSignal:
         spectrum = _chosen(self.chances, rng)
         place = _chosen(_departures()[self.spectra[spectrum]] * self._likelihood, rng)
         power = np.exp(_LOG_POWERS[place])[:, None]
-        noise = parts.noise * parts.factors[every, _chosen(parts.likelihood[every, place], rng), None]
+        noise = (
+            parts.noise * parts.factors[every, _chosen(parts.likelihood[every, place], rng), None]
+        )
         noise += _gain_error(parts.gain) * power
         ratio = power / (parts.gain**2 * power + noise)
         white = from_cosines(self._members * rng.standard_normal(bands.length))
@@ -225,13 +228,17 @@ def _posterior(
     folded = (1 + (2 * np.pi * frequencies * memory) ** 2) ** (-slopes / 2)
     folded /= bands.variance(folded.sum(axis=0))[..., None]
     unseen = (1 - passed) * (folded.sum(axis=0) - folded[5])
-    variances = most * np.linspace(0.02, 1.1, 28)[:, None, None, None] ** 2
+    variances = most * np.linspace(0.02, 1.2, 30)[:, None, None, None] ** 2
     logs = np.log(variances * (folded.sum(axis=0) - unseen))
     places = np.rint((logs - _LOG_POWERS[0]) / _LOG_STEP).clip(0, _LOG_POWERS.size - 1).astype(int)
-    by_band = np.log(likelihood @ _departures().T + 1e-300)
-    fit = by_band[np.arange(len(by_band)), places].sum(axis=-1) + np.log(list(_SLOPES.values()))
-    rows = (-1, len(by_band))
-    return places.reshape(rows), (variances * unseen).reshape(rows), softmax(fit.ravel())
+    unseen, every = variances * unseen, np.arange(len(likelihood))
+    evidence = likelihood @ _departures().T + 1e-300
+    expected = (likelihood * np.exp(_LOG_POWERS)) @ _departures().T / evidence
+    fit = np.log(evidence)[every, places].sum(axis=-1) + np.log(list(_SLOPES.values()))
+    fit += np.log(variances[..., 0])  # The prior is even in the variance.
+    excess = np.log(bands.variance(expected[every, places] + unseen) / most)
+    fit -= 0.5 * (np.maximum(excess, 0) / 0.15) ** 2
+    return places.reshape(-1, every.size), unseen.reshape(-1, every.size), softmax(fit.ravel())
 
 
 def _chosen(chances: Floats, rng: np.random.Generator) -> Ints:

@@ -1,8 +1,9 @@
-"""Putting many cores on one age grid."""
+"""Putting many cores or cubes on one age grid."""
 
 import hashlib
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,21 @@ import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
 from xr_agedepth._history import provenance
-from xr_agedepth._inputs.choices import as_seed, whole_number
+from xr_agedepth._inputs.choices import as_seed, refuse_unused, whole_number
+from xr_agedepth._inputs.cubes import grid_of
 from xr_agedepth._inputs.series import read_ages, stated_scale
 from xr_agedepth._lazy.arrays import lazy
 from xr_agedepth._lazy.joining import rows_of, stacked
-from xr_agedepth._types import Floats
+from xr_agedepth._types import Floats, Ints
 from xr_agedepth.analysis.correlation.pairing import shuffled
+from xr_agedepth.analysis.synthesis.site_cubes import (
+    Layer,
+    cube_names,
+    joint_grid,
+    layers,
+    on_grid,
+    site_cube,
+)
 from xr_agedepth.chronology import gaps, scales
 from xr_agedepth.chronology.core import ages_of, in_depth_order, iteration_numbers
 from xr_agedepth.chronology.grids import round_grid
@@ -27,11 +37,12 @@ from xr_agedepth.chronology.resampling import (
     resample_records,
 )
 
+Sites = Mapping[Any, xr.Dataset | xr.DataArray]
 Choice = str | Mapping[Any, str] | Sequence[str] | None
 
 
 def stack_sites(
-    cores: Mapping[Any, xr.Dataset],
+    cores: Sites,
     age: ArrayLike | None = None,
     *,
     proxies: Choice = None,
@@ -43,7 +54,7 @@ def stack_sites(
     seed: int | None = 0,
     dtype: DTypeLike = float,
 ) -> xr.DataArray:
-    """Resample many cores on one grid, stacked along ``site``.
+    """Put many cores, or cubes such as fluxes and ratios, on one grid, stacked along ``site``.
 
     The cores may differ in depths, time scale and number of iterations. They are independent:
     each one's iterations are put in a random order, which depends on the seed and its name
@@ -52,10 +63,11 @@ def stack_sites(
     Parameters
     ----------
     cores : mapping
-        From each site's name to its core.
+        From each site's name to its core, which is resampled, or to its cube. A cube is not
+        interpolated again, so it must have all the grid's ages that lie within its span.
     age : array-like, optional
-        The grid. By default, round ages that span all the cores, as far apart as the median
-        core's samples; the first iterations of each are then read at once.
+        The grid. By default, the ages of the cubes. With cores alone, round ages that span them
+        all, as far apart as the median core's samples; their first iterations are then read at once.
     proxies : str, mapping or list of str, optional
         One name, or a mapping from each site to its own, gives one record for each site. So
         does the default if every core has one proxy. Otherwise ``proxy`` is a dimension, and a
@@ -65,7 +77,8 @@ def stack_sites(
     iterations : int, optional
         By default, as many as the largest ensemble has.
     method, max_gap, noise, seed, dtype
-        As in `resample`. ``max_gap`` is in each core's own unit of depth.
+        As in `resample`. ``max_gap`` is in each core's own unit of depth. Only ``dtype`` and
+        the shuffle's ``seed`` apply to cubes.
 
     Returns
     -------
@@ -81,28 +94,47 @@ def stack_sites(
     >>> cores, chosen = {"lake": lake, "bog": bog}, {"lake": "clay", "bog": "Pb"}
     >>> xa.stack_sites(cores, range(0, 3000, 10), proxies=chosen, scale="BP").shape
     (50, 300, 2)
+    >>> cubes = {"lake": lake.agedepth.resample([0, 500]), "bog": bog.agedepth.resample([1450, 950])}
+    >>> ratios = {k: c.sel(proxy="Pb") / c.sel(proxy="clay") for k, c in cubes.items()}
+    >>> xa.stack_sites(ratios, scale="BP")["age"].values.tolist()
+    [0.0, 500.0, 1000.0]
     """
     if not isinstance(cores, Mapping) or not cores:
-        raise ValueError("stack_sites needs a mapping from the names of sites to their cores.")
+        raise ValueError(
+            "stack_sites needs a mapping from the names of sites to their cores or cubes."
+        )
     own_scales, counts = _survey(cores)
     scale = _common_scale(own_scales, scales.named_scale(scale) if scale else stated_scale(age))
-    count = max(counts) if iterations is None else whole_number("iterations", iterations, 1)
+    count = (
+        max(counts.values()) if iterations is None else whole_number("iterations", iterations, 1)
+    )
     seed = as_seed(seed)
     shared = _shared_names(cores, proxies)
+    ready = {name: cube for name, cube in cores.items() if isinstance(cube, xr.DataArray)}
+    if len(ready) == len(cores):
+        changed = {"method": method != "linear", "max_gap": max_gap is not None, "noise": not noise}
+        refuse_unused("cubes are resampled already", **changed)
     chosen = {}
     for name, core in cores.items():
         with _at_site(name):
             chosen[name] = _records_at(name, core, proxies, shared, noise)
-    if age is None:
-        grid = _spanning_grid(cores, chosen, own_scales, scale)
-    else:
+    if age is not None:
         grid = read_ages(age, scale)
+    elif ready:
+        grid = joint_grid([_rescaled(grid_of(ready[n]), own_scales[n], scale) for n in ready])
+    else:
+        grid = _spanning_grid(cores, chosen, own_scales, scale)
 
     options: dict[str, Any] = {"method": method, "max_gap": max_gap, "noise": noise, "seed": seed}
     cubes, blanked, beyond = [], {}, dict[str, str]()
     for name, core in cores.items():
         ages = _rescaled(grid, scale, own_scales[name])
-        mixed = _shuffled_core(core, name, count, seed)
+        order = _order(name, counts[name], count, seed)
+        if isinstance(core, xr.DataArray):
+            with _at_site(name):
+                cubes.append(on_grid(core, chosen[name], ages, order, dtype))
+            continue
+        mixed = _shuffled_core(core, order)
         cube = resample_records(
             mixed, chosen[name], ages, dtype=dtype, must_overlap=False, **options
         )
@@ -119,16 +151,21 @@ def stack_sites(
     data = stacked(cubes, squeeze=not shared)
     attrs = provenance({}, "stack_sites", sites=len(cores), iterations=count, **options)
     attrs.update(gaps.report(blanked, beyond))
+    quantities = {core.attrs.get("long_name") if n in ready else None for n, core in cores.items()}
+    if len(quantities) == 1 and None not in quantities:
+        attrs["long_name"] = quantities.pop()
     labels = _labels(list(chosen.values()), bool(shared))
     return xr.DataArray(data, coords | labels, tuple(coords), "proxies", attrs)
 
 
-def _shuffled_core(core: xr.Dataset, site: Hashable, count: int, seed: int) -> xr.Dataset:
-    """The core with ``count`` of its iterations, in the site's own random order."""
-    ages = ages_of(core)
+def _order(site: Hashable, available: int, count: int, seed: int) -> Ints:
+    """``count`` of a site's iterations, in its own random order."""
     key = hashlib.sha256(f"{seed} {site}".encode()).digest()
-    order = shuffled(len(ages), count, np.random.default_rng(int.from_bytes(key)))
-    rest = in_depth_order(core).drop_dims("iteration")
+    return shuffled(available, count, np.random.default_rng(int.from_bytes(key)))
+
+
+def _shuffled_core(core: xr.Dataset, order: Ints) -> xr.Dataset:
+    ages, rest = ages_of(core), in_depth_order(core).drop_dims("iteration")
     return rest.assign(age=(ages.dims, rows_of(lazy(ages), order), ages.attrs))
 
 
@@ -141,14 +178,15 @@ def _at_site(name: Hashable) -> Iterator[None]:
         raise type(error)(f"Site {name!r}: {error.args[0]}") from error
 
 
-def _survey(cores: Mapping[Any, xr.Dataset]) -> tuple[dict[Any, str | None], list[int]]:
-    """Each core's scale and number of iterations."""
-    found, counts = {}, []
+def _survey(cores: Sites) -> tuple[dict[Any, str | None], dict[Any, int]]:
+    """Each site's scale and number of iterations."""
+    found, counts = {}, {}
     for name, core in cores.items():
         with _at_site(name):
-            ages = ages_of(core)
-        found[name] = scales.scale_of(ages)
-        counts.append(len(ages))
+            is_cube = isinstance(core, xr.DataArray)
+            values = site_cube(core) if is_cube else ages_of(core)
+        found[name] = scales.scale_of(values["age"] if is_cube else values)
+        counts[name] = values.sizes["iteration"]
     return found, counts
 
 
@@ -168,11 +206,15 @@ def _common_scale(own: Mapping[Any, str | None], asked: str | None) -> str | Non
     return asked or (known[0] if known else None)
 
 
-def _shared_names(cores: Mapping[Any, xr.Dataset], proxies: Choice) -> list[str]:
+def _names(core: xr.Dataset | xr.DataArray) -> list[str]:
+    return cube_names(core) if isinstance(core, xr.DataArray) else list(map(str, proxy_names(core)))
+
+
+def _shared_names(cores: Sites, proxies: Choice) -> list[str]:
     """The labels of the ``proxy`` dimension, or none if each site gives one record."""
     if isinstance(proxies, str | Mapping):
         return []
-    names = [[str(name) for name in proxy_names(core)] for core in cores.values()]
+    names = [_names(core) for core in cores.values()]
     every = list(dict.fromkeys(name for own in names for name in own))
     if proxies is None:
         return every if max(map(len, names)) > 1 else []
@@ -182,25 +224,29 @@ def _shared_names(cores: Mapping[Any, xr.Dataset], proxies: Choice) -> list[str]
 
 
 def _records_at(
-    site: Any, core: xr.Dataset, proxies: Choice, shared: list[str], errors: bool
-) -> list[Record]:
+    site: Any, core: xr.Dataset | xr.DataArray, proxies: Choice, shared: list[str], errors: bool
+) -> list[Any]:
+    """A core's `Record` for each proxy, or a cube's `Layer`."""
+    find: Callable[[Any], list[Any]] = (
+        partial(layers, core)
+        if isinstance(core, xr.DataArray)
+        else partial(records, core, errors=errors)
+    )
     if shared:
-        own, nothing = {str(name) for name in proxy_names(core)}, np.zeros(0)
+        own, nothing = set(_names(core)), np.zeros(0)
         return [
-            records(core, name, errors=errors)[0]
-            if name in own
-            else Record(name, "", nothing, nothing, None)
+            find(name)[0] if name in own else Record(name, "", nothing, nothing, None)
             for name in shared
         ]
     if not isinstance(proxies, Mapping):
-        return records(core, proxies, errors=errors)
+        return find(proxies)
     if not isinstance(proxies.get(site), str):
         raise KeyError("proxies must give the name of one proxy for this site.")
-    return records(core, proxies[site], errors=errors)
+    return find(proxies[site])
 
 
 def _spanning_grid(
-    cores: Mapping[Any, xr.Dataset],
+    cores: Mapping[Any, Any],
     chosen: Mapping[Any, list[Record]],
     own_scales: Mapping[Any, str | None],
     scale: str | None,
@@ -214,10 +260,13 @@ def _spanning_grid(
     return round_grid(low, high, max(step, 2.5 * (high - low) / (MOST_DEFAULT_AGES - 1)))
 
 
-def _labels(chosen: list[list[Record]], several: bool) -> dict[str, Any]:
+def _labels(chosen: list[list[Record | Layer]], several: bool) -> dict[str, Any]:
     """The units and, for one record at each site, the proxies' names."""
     units = xr.Variable(("site", "proxy"), [[r.units for r in own] for own in chosen])
-    stated = [{own[k].units for own in chosen if own[k].depth.size} for k in range(len(chosen[0]))]
+    stated = [
+        {r.units for r in column if isinstance(r, Layer) or r.depth.size}
+        for column in zip(*chosen, strict=True)
+    ]
     if max(map(len, stated)) <= 1:
         units = xr.Variable("proxy", [min(kinds, default="") for kinds in stated])
     units.attrs["long_name"] = "units of the proxy"

@@ -100,12 +100,14 @@ def _independent_values(rows: Floats, present: Floats, bands: Bands) -> Floats:
     """For each row, how many independent values its correlation with a typical one rests on."""
     power = bands.power(rows)[0]
     typical = power.mean(axis=0)
-    count = (power @ bands.sizes) * (typical @ bands.sizes) / (power * typical @ bands.sizes + 1e-150)
+    count = (
+        (power @ bands.sizes) * (typical @ bands.sizes) / (power * typical @ bands.sizes + 1e-150)
+    )
     return np.asarray(np.maximum(count * present.mean(axis=1), 2))
 
 
 def _patterns(means: Floats, freedom: float, min_values: int) -> Floats:
-    """The first mode's loadings, and those of the next that are above the Marchenko-Pastur edge."""
+    """The first mode's loadings, and those of the next that come near the Marchenko-Pastur edge."""
     count = len(means)
     modes = min(_MOST_SIGNALS, max(count // 2, 1))
     _, loadings, shares, _ = principal_components(
@@ -114,7 +116,7 @@ def _patterns(means: Floats, freedom: float, min_values: int) -> Floats:
     kept = 1
     while kept < modes:
         rest = (1 - shares[:kept].sum()) / (count - kept)
-        if not shares[kept] > rest * (1 + np.sqrt((count - kept) / freedom)) ** 2 * 0.9:
+        if not shares[kept] > rest * (1 + np.sqrt((count - kept) / freedom)) ** 2 * 0.85:
             break
         kept += 1
     return np.nan_to_num(loadings[:kept])
