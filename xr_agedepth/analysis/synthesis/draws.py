@@ -17,6 +17,7 @@ from xr_agedepth.analysis.rows import batches
 from xr_agedepth.analysis.synthesis.bands import Bands, even_positions, nearest_even
 from xr_agedepth.analysis.synthesis.blurring import Blurred, describe
 from xr_agedepth.analysis.synthesis.modes import principal_components
+from xr_agedepth.analysis.synthesis.records import for_another_pass
 from xr_agedepth.analysis.synthesis.shared_signal import SharedSignal
 from xr_agedepth.analysis.synthesis.true_records import TrueRecords
 
@@ -40,7 +41,7 @@ def drawn(
     some = some.drop_vars([name for name, c in some.coords.items() if "iteration" in c.dims])
     (table,) = apply(
         describe,
-        [_in_whole_records(some)],
+        [for_another_pass(_in_whole_records(some), cube.size)],
         [["iteration", "age"]],
         [{"description": Blurred.width(bands)}],
         positions=positions,

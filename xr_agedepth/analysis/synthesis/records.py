@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from xr_agedepth._inputs.cubes import sorted_cube
 from xr_agedepth._inputs.labels import value_units
+from xr_agedepth._lazy.chunks import is_kept
 from xr_agedepth._lazy.mapping import apply
 from xr_agedepth._lazy.planned import is_planned
+from xr_agedepth._lazy.recompute import recompute
 
 # The attribute of a result that is found within each iteration, with no draw of the truth.
 SPREAD = {"spread": "age and any measurement errors only, not an interval for the truth"}
@@ -27,13 +29,18 @@ def checked_records(cube: xr.DataArray, dim: str, step: str) -> xr.DataArray:
     return cube
 
 
+def for_another_pass(cube: xr.DataArray, size: int) -> xr.DataArray:
+    """The cube, made anew if its source's ``size`` is large, so that no block waits in memory."""
+    return cube if is_kept(size) else cube.copy(deep=False, data=recompute(cube.data))
+
+
 def unless_padded(
     variables: dict[str, xr.DataArray], cube: xr.DataArray, dim: str
 ) -> dict[str, xr.DataArray]:
     """Results that raise an error when computed, if a record was padded with blank iterations."""
     if is_planned(cube.data):  # Joining by labels, which pads, gives an array with no plan.
         return variables
-    (counts,) = apply(_count_values, [cube], [["age"]], [{}], counts=[0])
+    (counts,) = apply(_count_values, [for_another_pass(cube, cube.size)], [["age"]], [{}], counts=[0])
     names = cube.get_index(dim).tolist()
     (zero,) = apply(_refuse_padding, [counts], [["iteration", dim]], [{}], counts=[0], names=names)
     return {name: x.copy(data=(x.variable + zero.variable).data) for name, x in variables.items()}

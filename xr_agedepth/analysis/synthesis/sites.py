@@ -67,7 +67,7 @@ def stack_sites(
         interpolated again, so it must have all the grid's ages that lie within its span.
     age : array-like, optional
         The grid. By default, the ages of the cubes. With cores alone, round ages that span them
-        all, as far apart as the median core's samples; their first iterations are then read at once.
+        all, as far apart as the median core's samples; their first iterations are read at once.
     proxies : str, mapping or list of str, optional
         One name, or a mapping from each site to its own, gives one record for each site. So
         does the default if every core has one proxy. Otherwise ``proxy`` is a dimension, and a
@@ -94,7 +94,8 @@ def stack_sites(
     >>> cores, chosen = {"lake": lake, "bog": bog}, {"lake": "clay", "bog": "Pb"}
     >>> xa.stack_sites(cores, range(0, 3000, 10), proxies=chosen, scale="BP").shape
     (50, 300, 2)
-    >>> cubes = {"lake": lake.agedepth.resample([0, 500]), "bog": bog.agedepth.resample([1450, 950])}
+    >>> cubes = {"lake": lake.agedepth.resample([0, 500])}
+    >>> cubes["bog"] = bog.agedepth.resample([1450, 950])
     >>> ratios = {k: c.sel(proxy="Pb") / c.sel(proxy="clay") for k, c in cubes.items()}
     >>> xa.stack_sites(ratios, scale="BP")["age"].values.tolist()
     [0.0, 500.0, 1000.0]

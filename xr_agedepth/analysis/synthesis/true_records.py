@@ -1,7 +1,8 @@
 """Draws of many records as they would be with exact ages, and a sample at every age.
 
-The model is ``record[i] = sum(loading[i, k] * signal[k]) + local[i]``. It has a signal for the first
-mode of the records' ensemble means, and for each later one that stands above noise. One draw takes:
+The model is ``record[i] = sum(loading[i, k] * signal[k]) + local[i]``. It has a signal for the
+first mode of the records' ensemble means, and for each later one that stands above noise. One draw
+takes:
 
 1. each signal, as `shared_signal` does, and the loadings from their standard errors;
 2. the part of each record's local noise that its ensemble mean shows, by Wiener's filter;
