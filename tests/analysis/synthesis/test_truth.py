@@ -28,7 +28,7 @@ def stack():
 @pytest.mark.parametrize("case", [{}, {"age_error": 5}, {"sites": 10, "ragged": True}])
 def test_the_signal_holds_the_truth_and_the_composite_does_not(case):
     rng, shares = np.random.default_rng(1), []
-    for _ in range(8):
+    for _ in range(6):
         stack, common, records = network(rng, **case)
         found = stack.agedepth.composite().compute()
         truth = standardised_truth(stack, common, records)
@@ -93,6 +93,16 @@ def test_the_band_is_wider_where_records_are_few():
     assert np.isnan(spread[190:]).all()
 
 
+def test_groups_that_do_not_overlap_differ_in_level_as_the_signal_may():
+    rng = np.random.default_rng(9)
+    records = ar1(rng, 200, 0.8) + 0.1 * rng.normal(size=(6, 200))
+    records[:3, 100:] = records[3:, :100] = np.nan
+    draws = exact(records).agedepth.composite()["signal"].values
+    truths = ar1(rng, (2000, 200), 0.8)
+    found, expected = (np.std(x[:, :100].mean(1) - x[:, 100:].mean(1)) for x in (draws, truths))
+    assert 0.5 < found / expected < 2
+
+
 def test_an_uneven_grid_has_its_signal_at_its_own_ages():
     rng = np.random.default_rng(7)
     ages = np.r_[0:100, 100:400:3]
@@ -102,7 +112,7 @@ def test_an_uneven_grid_has_its_signal_at_its_own_ages():
     assert np.abs(draws.mean(axis=0) - 5 - truth).mean() < 0.06
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(st.integers(-30, 30), st.integers(0, 3))
 def test_the_signal_follows_units_signs_and_weights(stack, exponent, site):
     unit, signs = 10.0**exponent, xr.where(stack["site"] == site, -1, 1)

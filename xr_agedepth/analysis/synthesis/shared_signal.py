@@ -21,6 +21,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaincinv, softmax
 
 from xr_agedepth._types import Floats, Ints
@@ -79,10 +80,9 @@ class SharedSignal:
         weight = np.abs(weights) * present
         total = weight.sum(axis=0)
         share = weight / np.where(total > 0, total, 1)
-        # The normal equations of the offsets. They leave the pooled mean as it is.
-        overlap = np.diag(weight.sum(axis=1)) - weight @ share.T
+        overlap, pooled = _offset_equations(weight, share)
         departures = np.sum(weight * (values - np.sum(share * values, axis=0)), axis=1)
-        values -= np.linalg.solve(overlap + 1e-9 * np.diag(weight.sum(axis=1)), departures)[:, None]
+        values -= np.linalg.solve(overlap + pooled, departures)[:, None]
         mean = np.where(total > 0, np.sum(share * values, axis=0), np.nan)
 
         strength = np.ones(len(values)) if loadings is None else np.abs(loadings[used])
@@ -97,11 +97,11 @@ class SharedSignal:
         passed = np.mean(parts.gain[-1], where=total > 0) ** 0.5
         spectra, unseen, chances = _posterior(parts.likelihood.sum(2), most, passed, bands)
 
-        # Offsets are as well known as the slowest noise allows. Records that overlap no others are
-        # as far off as the signal's mean over their span may be.
+        # Offsets are as well known as the slowest noise allows. A group that overlaps no other is
+        # as far off as the signal's mean over its span may be.
         slowest = chances @ np.exp(_LOG_POWERS[spectra[:, 0]])
         noise = max(parts.local[:2].mean(), 1e-9 * slowest) * (typical @ np.abs(weights[:, 0]))
-        precision = overlap / noise + np.diag(present.sum(axis=1)) / (100 * slowest)
+        precision = overlap / noise + pooled / (slowest * total[total > 0].mean())
         loose = np.linalg.solve(np.linalg.cholesky(precision), share)
         return cls(bands, parts, spectra, unseen, chances, loose, mean, total / total.sum(), scale)
 
@@ -146,6 +146,14 @@ class SharedSignal:
         members = self.bands.by_cosine(np.eye(self.bands.sizes.size))
         members[0, 0] = 0
         return members
+
+
+def _offset_equations(weight: Floats, share: Floats) -> tuple[Floats, Floats]:
+    """The offsets' normal equations, and a term that fixes the mean of each overlapping group."""
+    sums, crossed = weight.sum(axis=1), weight @ share.T
+    _, groups = connected_components(crossed > 0)
+    together = groups == groups[:, None]
+    return np.diag(sums) - crossed, together * np.outer(sums, sums) / (together @ sums)
 
 
 def _measured(
