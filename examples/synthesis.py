@@ -29,8 +29,8 @@ regional = sites.agedepth.composite(signs=signs).compute()
 regional["signal"].agedepth.summary().agedepth.save("composite.nc")
 
 modes = sites.agedepth.pca(modes=2).compute()
-low, high = modes["variance_explained_true"].sel(mode=1).quantile([0.025, 0.975]).values
-print(f"The first mode explains {low:.0%} to {high:.0%} of the variance.")
+share = float(modes["variance_explained_true"].sel(mode=1).median())
+print(f"The first mode explains about {share:.0%} of the variance.")
 
 cold = regional["signal"].agedepth.peak((1100, 1700), kind="min").compute()
 low, high = cold["age"].quantile([0.025, 0.975]).values

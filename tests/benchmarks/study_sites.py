@@ -51,7 +51,7 @@ def measure(rng, **case):
     return found
 
 
-def main(networks=40, seed=2027):
+def main(networks=25, seed=2027):
     results = {}
     with dask.config.set(scheduler="synchronous"):
         for k, (name, case) in enumerate(CASES.items()):

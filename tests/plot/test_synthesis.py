@@ -31,10 +31,8 @@ def test_each_true_mode_has_scores_loadings_and_its_share(sites):
     axes, first = found.agedepth.plot(), found.sel(mode=1).quantile([0.025, 0.975], "iteration")
     assert_allclose(ribbon(axes[0, 0], "95% interval")[:, 1:].T, first["scores_true"])
     assert_allclose(bars(axes[0, 1], "95% interval").T, first["loadings_true"])
-    low, high = 100 * first["variance_explained_true"].values
-    assert title(axes[0, 0]).endswith(f"(95% interval {low:.0f}–{high:.0f}%)")
     second = np.median(found["variance_explained_true"].sel(mode=2))
-    assert title(axes[1, 0]) == f"Mode 2: roughly {second:.0%} of variance"
+    assert title(axes[1, 0]) == f"Mode 2: about {second:.0%} of variance"
     assert_well_set(axes)
 
 

@@ -109,8 +109,8 @@ def pca(
 ) -> Drawn:
     """Draw each mode's scores against age, beside its loadings, under the variance it explains.
 
-    They are those of the true records. Only the first mode's variance is given an interval, since
-    those of later modes are too narrow. The other parameters are those of `ribbons`.
+    They are those of the true records. The variance is given no interval, since its draws
+    too often miss the truth. The other parameters are those of `ribbons`.
 
     Parameters
     ----------
@@ -148,15 +148,11 @@ def pca(
         drawn = draw_series(left, "age", scores)
         entries |= drawn if is_true else _as_spread(drawn)
         labels.set_label(left.yaxis, labels.with_units("Score", scores.attrs.get("units")))
-        low, median, high = 100 * shares.to_numpy()
         name = labels.panel_name(scores, [*dims, "mode"], proxy=True)
         is_first = scores.coords.get("mode", 1) == 1
-        if not is_true:
-            share = f"{median:.0f}% of variance within iterations"
-        elif is_first:
-            share = f"{median:.0f}% of variance (95% interval {low:.0f}–{high:.0f}%)"
-        else:
-            share = f"roughly {median:.0f}% of variance"
+        share = f"about {100 * centre_of(shares)[1]:.0f}% of variance" + " within iterations" * (
+            not is_true
+        )
         Panels([left]).title(left, f"{name}: {share}")
         draw_rows(right, loadings, within, color=BLUE)
         if not is_true:

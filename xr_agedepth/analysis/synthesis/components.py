@@ -68,7 +68,8 @@ def pca(
 
         The spread of those is that of ages and measurements alone, and age errors bias the variance
         explained low. ``scores_true``, ``loadings_true`` and ``variance_explained_true`` are draws
-        of what records with exact ages, and a sample at every age, would give.
+        of what records with exact ages, and a sample at every age, would give. The spread of the
+        last is not a reliable interval, and its value is often too high for a mode that is noise.
 
     Raises
     ------
@@ -133,7 +134,9 @@ def pca(
         "count": labelled(count, "number of records", "1"),
         "scores_true": labelled(true_scores, "principal component of the true records", units),
         "loadings_true": labelled(true_loadings, "loading of the true record", "1"),
-        "variance_explained_true": labelled(true_shares, "share of the true variance", "1"),
+        "variance_explained_true": labelled(
+            true_shares, "share of the true variance", "1"
+        ).assign_attrs(spread="draws of the true records, not a reliable interval"),
     }
     used = {"dim": dim, "standardised": int(standardise), "seed": seed}
     found = results.result("pca", cube, unless_padded(variables, cube, dim), **used)

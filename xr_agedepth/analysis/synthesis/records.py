@@ -40,7 +40,9 @@ def unless_padded(
     """Results that raise an error when computed, if a record was padded with blank iterations."""
     if is_planned(cube.data):  # Joining by labels, which pads, gives an array with no plan.
         return variables
-    (counts,) = apply(_count_values, [for_another_pass(cube, cube.size)], [["age"]], [{}], counts=[0])
+    (counts,) = apply(
+        _count_values, [for_another_pass(cube, cube.size)], [["age"]], [{}], counts=[0]
+    )
     names = cube.get_index(dim).tolist()
     (zero,) = apply(_refuse_padding, [counts], [["iteration", dim]], [{}], counts=[0], names=names)
     return {name: x.copy(data=(x.variable + zero.variable).data) for name, x in variables.items()}
