@@ -24,7 +24,8 @@ def even_positions(ages: Floats) -> Floats:
 
 def on_even_grid(rows: Floats, positions: Floats) -> Floats:
     below, above = np.floor(positions).astype(int), np.ceil(positions).astype(int)
-    return rows[..., below] + (positions - below) * (rows[..., above] - rows[..., below])
+    lower: Floats = rows[..., below]
+    return np.asarray(lower + (positions - below) * (rows[..., above] - lower))
 
 
 def nearest_even(ages: Floats, length: int) -> Ints:

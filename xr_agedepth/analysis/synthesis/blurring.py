@@ -201,8 +201,8 @@ def _spectra(length: int) -> tuple[Floats, ...]:
     true = nugget + unit * sum(red(f) for f in aliases)
     log_prior = np.where(slope > 2, -1.5, 0.0)
     tables = np.broadcast_arrays(log_prior, seen, sampling, flat / seen, true, nugget)
-    log_prior, seen, *by_band = (table.reshape(-1, frequencies.size) for table in tables)
-    return log_prior[:, 0], 1 / seen, np.log(seen), seen, *by_band
+    log_prior, power, *by_band = (table.reshape(-1, frequencies.size) for table in tables)
+    return log_prior[:, 0], 1 / power, np.log(power), power, *by_band
 
 
 def _lines(cycles: Any) -> Any:

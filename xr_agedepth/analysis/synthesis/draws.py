@@ -88,7 +88,7 @@ def signals(
         if (model := SharedSignal.fit(records, weights, bands)) is None:
             continue
         for row, number in zip(rows, numbers.flat, strict=True):
-            rng = model.generator(seed, number)
+            rng = model.generator(seed, int(number))
             row[:] = model.draw(rng)[0][places] + (0 if centred else model.level(rng))
         rows[:, np.isnan(model.mean[places])] = np.nan
         if reference is not None:
@@ -111,7 +111,7 @@ def true_modes(
         for part in batches(numbers.size, count * ages.size // 8):
             block = np.full((len(numbers.flat[part]), count, ages.size), np.nan)
             for rows, number in zip(block, numbers.flat[part], strict=True):
-                rows[used] = model.draw(model.signals[0].generator(seed, number))[:, places]
+                rows[used] = model.draw(model.signals[0].generator(seed, int(number)))[:, places]
             for whole, found in zip(out, principal_components(block, **settings), strict=False):
                 whole[k, part] = found
     return out

@@ -44,7 +44,7 @@ class _Band(NamedTuple):
     noise: Floats  # Its power.
     factors: Floats  # Equally likely errors of that power.
     likelihood: Floats  # By the signal's power and by factor.
-    local: float  # The power of a typical record's own noise.
+    local: Floats  # The power of a typical record's own noise.
 
 
 @dataclass(frozen=True)

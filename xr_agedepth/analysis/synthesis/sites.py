@@ -184,9 +184,8 @@ def _survey(cores: Sites) -> tuple[dict[Any, str | None], dict[Any, int]]:
     found, counts = {}, {}
     for name, core in cores.items():
         with _at_site(name):
-            is_cube = isinstance(core, xr.DataArray)
-            values = site_cube(core) if is_cube else ages_of(core)
-        found[name] = scales.scale_of(values["age"] if is_cube else values)
+            values = site_cube(core) if isinstance(core, xr.DataArray) else ages_of(core)
+        found[name] = scales.scale_of(values["age"] if "age" in values.dims else values)
         counts[name] = values.sizes["iteration"]
     return found, counts
 

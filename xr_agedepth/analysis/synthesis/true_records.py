@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xr_agedepth._types import Floats
+from xr_agedepth._types import Bools, Floats
 from xr_agedepth.analysis.synthesis.bands import Bands, from_cosines, to_cosines
 from xr_agedepth.analysis.synthesis.blurring import Blurred
 from xr_agedepth.analysis.synthesis.modes import principal_components
@@ -92,12 +92,12 @@ class TrueRecords:
         return np.where(present, known + amount[:, None] * rest, np.nan)
 
 
-def _centred(rows: Floats, present: Floats) -> Floats:
+def _centred(rows: Floats, present: Bools) -> Floats:
     """Rows less their means where ``present``, and zero elsewhere."""
     return np.where(present, rows - np.mean(rows, axis=1, where=present, keepdims=True), 0)
 
 
-def _independent_values(rows: Floats, present: Floats, bands: Bands) -> Floats:
+def _independent_values(rows: Floats, present: Bools, bands: Bands) -> Floats:
     """For each row, how many independent values its correlation with a typical one rests on."""
     power = bands.power(rows)[0]
     typical = power.mean(axis=0)
