@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+from rough_records import chronologies, signal
 from scipy.signal import lfilter
 
 # Standard deviations of the surface's year, and of the log of each section's duration.
@@ -65,3 +66,56 @@ def simulate(seed, error="medium", *, iterations=1000, years=73, observed=73, rh
         labelled(curve(np.median(elapsed[1:], axis=0), proxy)[None]),
         elapsed[:, typical].std(),
     )
+
+
+class Record(NamedTuple):
+    core: xr.Dataset
+    truth: pd.Series
+    slope: float
+
+    def cube(self, **options):
+        years = self.truth.index.to_numpy()
+        return self.core.agedepth.resample(years, **options).isel(proxy=0).compute()
+
+
+def rough_record(
+    seed,
+    kind="red 5",
+    *,
+    spacing=1.0,
+    thick=True,
+    error=0.0,
+    rho=0.0,
+    age_error=3.0,
+    years=220,
+    iterations=400,
+):
+    """A core that samples a rough yearly signal, and the yearly target that the signal drives.
+
+    Samples are about ``spacing`` years apart, and each is the mean of its slice if ``thick``, or
+    else the value of one year. ``error`` is in standard deviations of the signal. The target is
+    made from the signal itself, never from the samples, and the true chronology is not in the core.
+    """
+    rng = np.random.default_rng(seed)
+    margin = int(5 * age_error + 3 * spacing) + 5
+    span = years + 2 * margin
+    dates = 1 + 5 * max(1, round(span / 300))
+    core, true_ages = chronologies(
+        rng, span=span, age_error=age_error, iterations=iterations, knots=8 * dates - 7, dates=dates
+    )
+    ages = np.arange(-margin, span + margin)
+    proxy = signal(kind, ages.size, rng)
+    proxy /= proxy.std()
+    edges = np.linspace(0, 100, round(span / spacing) + 1)
+    depth = (edges[1:] + edges[:-1]) / 2
+    if thick:
+        bounds = np.interp(edges, core["depth"], true_ages)
+        values = np.diff(np.interp(bounds, ages + 0.5, proxy.cumsum())) / np.diff(bounds)
+    else:
+        values = proxy[np.interp(depth, core["depth"], true_ages).round().astype(int) + margin]
+    table = pd.DataFrame({"depth": depth, "clay": 10 + rng.normal(values, error)})
+    core = core.agedepth.with_proxies(table, errors={"clay": error} if error else None)
+    slope = rng.choice([-1, 1]) * rng.uniform(1, 3)
+    residuals = abs(slope) * rng.uniform(0.4, 1.0) * red_noise(rng, years, rho)
+    kept = slice(2 * margin, 2 * margin + years)
+    return Record(core, pd.Series(slope * (10 + proxy[kept]) + 5 + residuals, ages[kept]), slope)

@@ -11,6 +11,7 @@ from xr_agedepth._inputs.choices import check_share
 from xr_agedepth._mcmc.chains import Sampling
 from xr_agedepth._types import Bools
 from xr_agedepth.chronology.scales import scale_of
+from xr_agedepth.inference.calibration.denoising import may_hold_readings
 from xr_agedepth.inference.calibration.labelling import Labeller
 from xr_agedepth.inference.calibration.loading import arrange, in_order, load, time_order
 from xr_agedepth.inference.calibration.methods import Options, run
@@ -25,7 +26,8 @@ def calibrate(
     method: str = "covariance",
     priors: Mapping[str, Any] | None = None,
     model: Callable[..., Any] | None = None,
-    ar1: bool = False,
+    ar1: bool | None = None,
+    denoise: bool | None = None,
     holdout: tuple[float | None, float | None] | None = None,
     min_coverage: float = 0.5,
     chains: int = 4,
@@ -57,10 +59,15 @@ def calibrate(
     model : callable, optional
         ``model(q, a, b, ...)`` replaces the line. It acts on each element of the array ``q``, and
         each parameter without a default value needs a prior.
-    ar1 : bool, default False
+    ar1 : bool, optional
         Let residuals one step apart have the correlation ``rho``, between 0 and 1. The step is the
-        median spacing of the calibration ages. Autocorrelation that is left out of the model
-        makes the slope too steep.
+        median spacing of the calibration ages. By default this is on for ``"covariance"`` and off
+        for the other methods.
+    denoise : bool, optional
+        Take the cube for noisy readings, each drawn again with its measurement error, and fit the
+        true proxy behind them. By default this is on for ``"covariance"``, unless the cube's
+        history shows conditional draws, fluxes, rates or ``noise=False``. Give False for a cube
+        of your own whose iterations are already draws of the true proxy.
     holdout : (start, end), optional
         Ages on the cube's scale, both included, to leave out of the fit and score it on.
     min_coverage : float, default 0.5
@@ -73,13 +80,15 @@ def calibrate(
     Returns
     -------
     DataTree
-        ``posterior`` has ``slope``, ``intercept``, ``sigma``, and ``proxy``: q at the calibration
-        ages, refined by the target. With several proxies, ``slope`` and the refined ``proxies``
-        lie along ``proxy``. ``predictions`` has ``target(chain, draw, age)``, residual noise
-        included; each draw follows one iteration, refined only at the calibration ages.
-        ``observed_data`` and ``log_likelihood`` hold the calibration ages, and ``constant_data``
-        the cube's median, ``proxy_median``. With ``holdout``, ``validation``
-        has the held-out ``target`` and ``coverage``, ``rmse``, ``crps``, ``re`` and ``ce``.
+        ``predictions`` has ``target(chain, draw, age)``, residual noise included. Each draw follows
+        one iteration, and comes from the proxy alone at every age. ``posterior`` has ``slope``,
+        ``intercept``, ``sigma`` and ``rho``, and at the calibration ages ``proxy``, which is q
+        refined by the target, and ``refined_target``, which is predicted from that. With several
+        proxies, ``slope`` and the refined ``proxies`` lie along ``proxy``. ``observed_data`` and
+        ``log_likelihood`` hold the calibration ages. ``constant_data`` has the cube's median,
+        ``proxy_median``, and the noise that was found in it, ``proxy_noise``. With ``holdout``,
+        ``validation`` has the held-out ``target`` and ``coverage``, ``rmse``, ``crps``, ``re``
+        and ``ce``.
 
     Warns
     -----
@@ -92,6 +101,10 @@ def calibrate(
     and covariance ``C``. It is integrated out, which leaves ``target ~ Normal(slope * m +
     intercept, slope**2 * C + sigma**2 * R)``, where ``R`` is the correlation of the residuals. The
     relation is assumed to hold at all ages.
+
+    Noise in the readings would dilute the slope. Its size is found by lining up the iterations with
+    each other, and a Wiener filter then turns each into a draw of the true proxy, before ``m`` and
+    ``C`` are taken. Both steps use only the cube's values, so they hold after arithmetic on it.
 
     References
     ----------
@@ -106,13 +119,16 @@ def calibrate(
     >>> cube = xa.tutorial.lake().agedepth.resample(np.arange(1850, 2014))
     >>> fit = cube.sel(proxy="clay").agedepth.calibrate(xa.tutorial.lake_rainfall())
     >>> list(fit.agedepth.summary().index)
-    ['slope', 'intercept', 'sigma']
+    ['slope', 'intercept', 'sigma', 'rho']
     >>> dict(fit["predictions"].sizes)
     {'chain': 4, 'draw': 1000, 'age': 164}
     """
     cube = arrange(cube)
     sampling = Sampling.of(chains, draws, seed)
-    options = Options(method, priors, model, bool(ar1), sampling)
+    full = method == "covariance"
+    ar1 = full if ar1 is None else bool(ar1)
+    denoise = full and may_hold_readings(cube.attrs) if denoise is None else bool(denoise)
+    options = Options(method, priors, model, ar1, denoise, sampling)
     options.check(cube.sizes.get("proxy", 1))
     check_share("min_coverage", min_coverage)
     series = read_target(target, cube["age"])
@@ -143,7 +159,8 @@ def calibrate(
         "method": method,
         "priors": result.priors,
         "model": "linear" if model is None else getattr(model, "__name__", type(model).__name__),
-        "ar1": options.ar1,
+        "ar1": ar1,
+        "denoise": denoise,
         "chains": sampling.chains,
         "draws": sampling.draws,
         "seed": sampling.seed,

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.calibration.likelihood import (
     LOG_TWO_PI,
@@ -34,77 +33,13 @@ def moments(proxy: Floats) -> tuple[Floats, Floats]:
     return mean, flat.T @ flat * np.outer(weight, weight)
 
 
-def _leave_one_out(solved: Floats, precision: Floats) -> Floats:
+def leave_one_out(solved: Floats, precision: Floats) -> Floats:
     """Log density of each value given the others, from inv(S) r and the diagonal of inv(S)."""
     return np.asarray(0.5 * (np.log(precision) - solved**2 / precision - LOG_TWO_PI))
 
 
-class Diagonalised:
-    """One proxy, a line and independent residuals: one eigendecomposition serves every sample."""
-
-    def __init__(self, proxy: Floats, target: Floats) -> None:
-        mean, covariance = moments(proxy)
-        eigenvalues, self._basis = np.linalg.eigh(covariance)
-        self._eigenvalues = eigenvalues.clip(min=0)
-        self._target = target
-        self._rotated = np.stack([target, mean[:, 0], np.ones(target.size)]) @ self._basis
-
-    def __call__(self, parameters: Floats) -> Floats:
-        # In units of the target's spread, so that products of variances stay in range.
-        unit = self._target.std()
-        slope, intercept, sigma = parameters.T
-        return _diagonal_normal(
-            slope / unit,
-            intercept / unit,
-            residual_variance(sigma, self._target) / unit**2,
-            self._rotated / np.array([[unit], [1], [1]]),
-            self._eigenvalues,
-        )
-
-    def refine(self, parameters: Floats, curves: Floats, rng: np.random.Generator) -> Refined:
-        # Batches keep about eight work arrays in cache, but need rows enough for BLAS.
-        parts = batches(len(parameters), min(8 * self._target.size, 500))
-        return joined([self._refine(parameters[part], curves[part], rng) for part in parts])
-
-    def _refine(self, parameters: Floats, curves: Floats, rng: np.random.Generator) -> Refined:
-        slope, intercept, sigma = parameters.T[:, :, None]
-        variance = residual_variance(sigma, self._target)
-        precision = 1 / (slope**2 * self._eigenvalues + variance)
-        # Matheron's rule: move a whole curve by what it and a draw of noise leave unexplained.
-        proxy = curves[:, :, 0]
-        miss = add_residuals(self._target - slope * proxy - intercept, parameters[:, 2], None, rng)
-        gain = slope * self._eigenvalues * precision
-        proxy = proxy + (miss @ self._basis * gain) @ self._basis.T
-        residual = self._rotated[0] - parameters[:, :2] @ self._rotated[1:]
-        pointwise = _leave_one_out(
-            (residual * precision) @ self._basis.T, precision @ np.square(self._basis.T)
-        )
-        return Refined(proxy[:, :, None], slope * proxy + intercept, pointwise)
-
-
-@kernel
-def _diagonal_normal(
-    slope: Floats, intercept: Floats, variance: Floats, rotated: Floats, eigenvalues: Floats
-) -> Floats:
-    total = np.zeros(slope.size)
-    product = np.ones(slope.size)
-    for i in range(eigenvalues.size):
-        target, mean, one, eigenvalue = rotated[0, i], rotated[1, i], rotated[2, i], eigenvalues[i]
-        for s in range(slope.size):
-            spread = slope[s] * slope[s] * eigenvalue + variance[s]
-            residual = target - slope[s] * mean - intercept[s] * one
-            total[s] -= 0.5 * residual * residual / spread
-            product[s] *= spread
-        # One logarithm for twenty ages. Each factor is above 1e-12, so the product stays normal.
-        if i % 20 == 19 or i == eigenvalues.size - 1:
-            for s in range(slope.size):
-                total[s] -= 0.5 * np.log(product[s])
-                product[s] = 1.0
-    return total
-
-
 class Dense:
-    """Several proxies, a curve or AR(1) residuals: each sample has its own matrix to factorise."""
+    """Several proxies or a curve: each sample has its own matrix to factorise."""
 
     def __init__(
         self, proxy: Floats, target: Floats, relation: Relation, times: Floats | None
@@ -169,7 +104,7 @@ class Dense:
             pull = np.matvec(precision, misses[batch])
             shift = np.tensordot(gradient * pull[:, :, None], self._blocks, ([1, 2], [3, 1]))
             diagonal = np.asarray(precision.diagonal(0, 1, 2), float)
-            pointwise = _leave_one_out(np.matvec(precision, residual), diagonal)
+            pointwise = leave_one_out(np.matvec(precision, residual), diagonal)
             fitted = expected[batch] + np.matvec(signal, pull)
             parts.append(Refined(curves[batch] + shift.mT, fitted, pointwise))
         return joined(parts)

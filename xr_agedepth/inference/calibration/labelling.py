@@ -68,12 +68,17 @@ class Labeller:
     def constant_data(self, draws: Calibration) -> xr.Dataset:
         median = self._on_grid(draws.proxy_median.T).T
         coords = self._ages(np.arange(len(median)))
-        if median.shape[1] > 1:
-            variable = ("age", "proxy"), median, labels("median of the proxies")
-            return xr.Dataset({"proxy_median": variable}, coords | self._proxy_coords())
-        name, units = self._single_proxy()
-        attrs = labels(f"median of {name}", units)
-        return xr.Dataset({"proxy_median": ("age", median[:, 0], attrs)}, coords)
+        several = median.shape[1] > 1
+        name, units = ("the proxies", None) if several else self._single_proxy()
+        noise = labels(f"standard deviation of the noise allowed for in {name}", units)
+        data = xr.Dataset(
+            {
+                "proxy_median": (("age", "proxy"), median, labels(f"median of {name}", units)),
+                "proxy_noise": ("proxy", draws.proxy_noise, noise),
+            },
+            coords,
+        )
+        return data.assign_coords(self._proxy_coords()) if several else data.isel(proxy=0)
 
     def _proxy_coords(self) -> dict[str, Any]:
         return {str(k): v.variable for k, v in self._cube.coords.items() if v.dims == ("proxy",)}
@@ -105,6 +110,11 @@ class Labeller:
             key: self._samples(column, (), known.get(key, {}))
             for key, column in zip(draws.names, draws.parameters.T.copy(), strict=True)
         }
+        variables["refined_target"] = self._samples(
+            in_order(draws.refined_target, order),
+            ("age",),
+            labels("target predicted from the refined proxy", self._units),
+        )
         attrs = labels(f"{name}, refined by the calibration", proxy_units)
         if several:
             # A variable cannot share its name with the dimension, hence the plural.

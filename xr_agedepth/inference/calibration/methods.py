@@ -3,10 +3,12 @@
 The model, at the calibration ages, is ``target = f(q) + residual``. The function f is a line or the
 user's own, the residuals are normal, and the proxy q is known only through the cube.
 
-1. q is integrated out, which leaves a likelihood for the few parameters of f and of the residuals
+1. With the method `covariance`, the cube's readings become draws of the true q (`denoising`).
+2. q is integrated out, which leaves a likelihood for the few parameters of f and of the residuals
    (`covariance` takes q as jointly normal, and `density` as independent kernel densities).
-2. Those parameters are sampled by independence Metropolis-Hastings.
-3. For each draw, q is drawn given the target, and the target is predicted at every age.
+3. Those parameters are sampled by independence Metropolis-Hastings.
+4. For each draw, the target is predicted at every age from one iteration, as it stands. Apart from
+   that, q is drawn given the target at the calibration ages.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,7 +22,8 @@ from xr_agedepth._mcmc.chains import Sampling, converge, generators
 from xr_agedepth._mcmc.diagnostics import Checks, rhat_and_ess
 from xr_agedepth._mcmc.independence import IndependenceSampler
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.calibration import covariance, density, least_squares
+from xr_agedepth.inference.calibration import covariance, density, diagonalised, least_squares
+from xr_agedepth.inference.calibration.denoising import denoise
 from xr_agedepth.inference.calibration.likelihood import Likelihood, Refined
 from xr_agedepth.inference.calibration.loading import draw_curves
 from xr_agedepth.inference.calibration.relations import Curve, Line, Parameters, Relation
@@ -38,6 +41,7 @@ class Options(NamedTuple):
     priors: Mapping[str, Any] | None
     model: Callable[..., Any] | None
     ar1: bool
+    denoise: bool
     sampling: Sampling
 
     @property
@@ -57,6 +61,11 @@ class Options(NamedTuple):
                 "method='kde' treats the ages as independent, so it takes no AR(1) residuals. "
                 "Use method='covariance'."
             )
+        if self.denoise and self.method != "covariance":
+            raise ValueError(
+                f"method={self.method!r} takes the cube as it stands, so it cannot denoise it. "
+                f"Use method='covariance'."
+            )
         if self.model is not None and proxies > 1:
             raise ValueError("model= takes one proxy. Select it with cube.sel(proxy=...).")
 
@@ -70,16 +79,22 @@ class Calibration(NamedTuple):
     reconstruction: Floats
     priors: dict[str, str]
     proxy_median: Floats
+    proxy_noise: Floats
+    refined_target: Floats
 
 
 def run(values: Floats, times: Floats, pairs: Pairs, options: Options) -> Calibration:
     """Fit and reconstruct. ``values`` is (iteration, age, proxy); ``times`` counts AR(1) steps."""
-    picking, fitting, refining, noising = generators(options.sampling.seed, 4)
+    picking, fitting, refining, noising, cleaning = generators(options.sampling.seed, 5)
     median = np.nanmedian(values, axis=0, keepdims=True)
     if options.method == "ols":
         values = median
     proxy, target = values.take(pairs.position, axis=1), pairs.value
     _check_information(proxy, target)
+    noise = np.zeros(values.shape[2])
+    if options.denoise:
+        values, noise = denoise(values, times, pairs.position, cleaning)
+        proxy = values.take(pairs.position, axis=1)
     if options.method == "per_iteration":
         # An iteration that is flat over the calibration ages has no line.
         values = values[least_squares.varies(proxy).all(axis=1)]
@@ -108,10 +123,13 @@ def run(values: Floats, times: Floats, pairs: Pairs, options: Options) -> Calibr
             f"The fitted model has no finite value where the proxy is "
             f"{curves[~np.isfinite(reconstruction)][0, 0]:g}. Guard it, or clip the cube."
         )
-    reconstruction[:, pairs.position] = refined.fitted
+    refined_target = refined.fitted - reconstruction[:, pairs.position]
     ar1 = (parameters[:, -1], times) if options.ar1 else None
     add_residuals(reconstruction, parameters[:, size], ar1, noising)
-    return Calibration(names, parameters, refined, reconstruction, priors, median[0])
+    refined_target += reconstruction[:, pairs.position]
+    return Calibration(
+        names, parameters, refined, reconstruction, priors, median[0], noise, refined_target
+    )
 
 
 def _check_information(proxy: Floats, target: Floats) -> None:
@@ -142,7 +160,7 @@ def _likelihood(
     rng: np.random.Generator,
 ) -> Likelihood:
     _, ages, proxies = proxy.shape
-    simple = isinstance(relation, Line) and proxies == 1 and not options.ar1
+    simple = isinstance(relation, Line) and proxies == 1
     if options.method == "kde":
         kernels = (
             density.binned_kernels(proxy) if proxies == 1 else density.joint_kernels(proxy, rng)
@@ -153,10 +171,12 @@ def _likelihood(
             f"This model is limited to {limit} calibration ages, and there are {ages}. Average "
             f"the target onto a coarser grid."
         )
-    require_memory(40 * (ages * proxies) ** 2, "The covariance of the calibration ages")
+    size = 4 * diagonalised.BLOCK * ages if simple and options.ar1 else (ages * proxies) ** 2
+    require_memory(40 * size, "The covariance of the calibration ages")
+    lags = times if options.ar1 else None
     if simple:
-        return covariance.Diagonalised(proxy, target)
-    return covariance.Dense(proxy, target, relation, times if options.ar1 else None)
+        return diagonalised.Diagonalised(proxy, target, lags)
+    return covariance.Dense(proxy, target, relation, lags)
 
 
 def _sample(

@@ -9,7 +9,7 @@ import numpy as np
 from xr_agedepth._mcmc.priors import Prior, check_priors
 from xr_agedepth._types import Floats
 
-_RESERVED = ("sigma", "rho", "proxy", "chain", "draw", "age")
+_RESERVED = ("sigma", "rho", "proxy", "refined_target", "chain", "draw", "age")
 # Widths of the default priors, on standardised data.
 _LINE_SD = 5.0
 _SIGMA_SD = 2.5

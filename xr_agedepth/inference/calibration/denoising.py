@@ -1,0 +1,168 @@
+"""From a cube of what was read to draws of the true proxy.
+
+A reading is the truth plus noise, and `resample` adds that noise once more to each iteration. At a
+frequency where the truth has the power ``S`` and the noise ``N``, an iteration so has ``S + 2 N``.
+Given the readings, the truth keeps the share ``K = S / (S + N)`` of them and has the variance
+``K N`` (the Wiener filter). Filtering an iteration by ``K`` leaves ``K**2 N`` of that variance, and
+the rest is drawn anew. ``N`` comes from `alignment`, and ``S`` from the iterations' own spectrum.
+"""
+
+import json
+from collections.abc import Hashable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xr_agedepth._types import Floats, Ints
+from xr_agedepth.inference.calibration import alignment
+from xr_agedepth.inference.calibration.loading import draw_curves
+
+_LEAST_AGES, _LEAST_SAMPLES = 96, 48  # To learn from, where the cube has them.
+_DOUBT = 0.2  # The standard deviation of the log of the variance that alignment finds.
+_LEAST_SHARE, _MOST_SHARE = 0.002, 0.6
+_ROWS = 250
+
+
+class Noise(NamedTuple):
+    """Its variance; and by cycles per step of age, its power and the iterations' over that."""
+
+    variance: float
+    frequency: Floats
+    power: Floats
+    excess: Floats
+
+
+def may_hold_readings(attrs: Mapping[Hashable, Any]) -> bool:
+    """False if the cube's history says that its spread has no draws of measurement error to undo.
+
+    Rates and fluxes also differ between iterations by their chronologies' pace, which is no noise.
+    """
+    for line in str(attrs.get("history", "")).splitlines():
+        try:
+            step = dict(json.loads(line))
+        except (ValueError, TypeError):  # A line from another program.
+            continue
+        if step.get("step") in ("flux", "stock", "accumulation_rate", "depth_at", "composite"):
+            return False
+        if step.get("step") in ("resample", "stack_sites") and (
+            step.get("method") == "conditional" or not step.get("noise", True)
+        ):
+            return False
+    return True
+
+
+def denoise(
+    values: Floats, times: Floats, calibrated: Ints, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Draws of the true proxies, (iteration, age, proxy), and the sd of each one's noise.
+
+    The noise is learned at and around the positions ``calibrated``.
+    """
+    count, _, proxies = values.shape
+    if count < alignment.FEWEST_ITERATIONS:
+        return values, np.zeros(proxies)
+    runs = _even_runs(times)
+    home = max(runs, key=lambda run: ((calibrated >= run.start) & (calibrated < run.stop)).sum())
+    inside = calibrated[(calibrated >= home.start) & (calibrated < home.stop)] - home.start
+    curves = draw_curves(values, count, rng)
+
+    def learn(k: int) -> Noise | None:
+        return _learn(curves[:, home, k], times[home], inside, rng)
+
+    noises = [learn(k) for k in range(proxies)]
+    sd = np.sqrt([noise.variance if noise else 0.0 for noise in noises])
+    if not sd.any():
+        return values, sd
+    # Proxies that share a signal tell each other's noise. On their principal axes, in units of
+    # the noise, both the signals and the noises are uncorrelated.
+    axes = np.eye(proxies)
+    if proxies > 1:
+        readings = curves[:, calibrated].reshape(-1, proxies)
+        unit = np.maximum(sd, 0.02 * readings.std(axis=0))
+        axes = np.linalg.eigh(np.cov((readings / unit).T))[1] / unit[:, None]
+        curves = curves @ axes
+        noises = [learn(k) for k in range(proxies)]
+    for k, noise in enumerate(noises):
+        if noise is not None:
+            _filter(curves[:, :, k], times, runs, noise, rng)
+    if proxies > 1:
+        curves = curves @ np.linalg.inv(axes)
+    # A model= may have no value beyond the cube's range, as for a negative concentration.
+    return curves.clip(np.nanmin(values, (0, 1)), np.nanmax(values, (0, 1)), out=curves), sd
+
+
+def _even_runs(times: Floats) -> list[slice]:
+    """Stretches of nearly even spacing, parted at gaps and where the grid changes its step."""
+    steps = np.abs(np.diff(times))
+    edges = [0]
+    for k, step in enumerate(steps):
+        longer = k == edges[-1] and k + 1 < steps.size and step > 1.5 * steps[k + 1]
+        if longer or not 2 / 3 < step / steps[edges[-1]] < 1.5:
+            edges.append(k + 1)
+    return [slice(*pair) for pair in pairwise([*edges, times.size])]
+
+
+def _around(curves: Floats, positions: Ints, least: int) -> Floats:
+    """The ages from the first position to the last, widened to ``least`` if there are as many."""
+    length = min(max(positions[-1] + 1 - positions[0], least), curves.shape[1])
+    start = np.clip((positions[0] + positions[-1] + 1 - length) // 2, 0, curves.shape[1] - length)
+    return curves[:, start : start + length]
+
+
+def _learn(
+    curves: Floats, times: Floats, calibrated: Ints, rng: np.random.Generator
+) -> Noise | None:
+    from scipy.fft import dct
+    from scipy.ndimage import gaussian_filter1d
+    from scipy.optimize import isotonic_regression
+
+    if times.size < alignment.FEWEST_SAMPLES:
+        return None
+    spacing = alignment.sample_spacing(_around(curves, calibrated, _LEAST_AGES))
+    near = _around(curves, calibrated, max(_LEAST_AGES, round(_LEAST_SAMPLES * spacing)))
+    near = near - near.mean()
+    if near.var(axis=0).mean() <= _LEAST_SHARE * near.var():
+        return None
+    variance = alignment.noise_variance(near, spacing, rng)
+    # Noise that was in the readings too can be at most half of the variance.
+    if not _LEAST_SHARE < variance / near.var() < _MOST_SHARE:
+        return None
+    ages = near.shape[1]
+    lags = np.arange(ages + 1) / spacing
+    uneven = np.mean([alignment.noise_correlation(lags * f) for f in (0.75, 1, 1.33)], axis=0)
+    shape = dct(uneven, type=1)[1:ages].clip(min=1e-9)
+    resolved = min(round(ages / spacing), ages - 1)
+    total = np.square(dct(near[:1000], norm="ortho")[:, 1:]).mean(axis=0)
+    ratio = (total / shape)[:resolved]
+    variance = min(variance, 0.55 * ratio[resolved // 3 :].mean())
+    # The signal's power over the noise's is taken to fall as the frequency rises.
+    falling = isotonic_regression(ratio / variance, increasing=False).x
+    excess = np.exp(gaussian_filter1d(np.log(falling), 1.5, mode="nearest"))
+    excess = np.pad(excess, (0, ages - 1 - resolved), mode="edge")
+    step = abs(times[-1] - times[0]) / (times.size - 1)
+    return Noise(variance, np.arange(1, ages) / (2 * ages * step), variance * shape * step, excess)
+
+
+def _filter(
+    curves: Floats, times: Floats, runs: list[slice], noise: Noise, rng: np.random.Generator
+) -> None:
+    """Filter (iteration, age) in place, each iteration with its own draw of the noise's size."""
+    from scipy.fft import dct, idct
+
+    sizes = rng.lognormal(-(_DOUBT**2) / 2, _DOUBT, (len(curves), 1))
+    for run in runs:
+        if (ages := run.stop - run.start) < 2:
+            continue
+        step = abs(times[run.stop - 1] - times[run.start]) / (ages - 1)
+        frequency = np.arange(ages) / (2 * ages * step)
+        power = np.interp(frequency, noise.frequency, noise.power) / step
+        # Swings too slow to have been seen, and the mean, are kept whole.
+        share = np.interp(frequency, np.r_[0, noise.frequency], np.r_[0, 1 / noise.excess])
+        for first in range(0, len(curves), _ROWS):
+            rows = slice(first, first + _ROWS)
+            drawn = np.minimum(share * sizes[rows], 0.5)
+            kept = (1 - 2 * drawn) / (1 - drawn)
+            fresh = np.sqrt(kept * (1 - kept) * power * sizes[rows])
+            waves = kept * dct(curves[rows, run], norm="ortho")
+            curves[rows, run] = idct(waves + fresh * rng.standard_normal(kept.shape), norm="ortho")
