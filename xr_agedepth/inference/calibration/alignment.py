@@ -95,7 +95,10 @@ def _left_over(curves: Floats, stride: int, spacing: float, rng: np.random.Gener
         found.append(variance)
         start_sd = max(1.1 * paths[:, 0].std(), 0.5)
         pace_sd = np.clip(1.1 * np.sqrt(np.square(np.diff(paths) - pace).mean()), 0.25, pace / 2)
-    return float(np.mean(found[-_SETTLED:]) / (1 - pace / 2 / len(values)))
+    # The record takes up some of the noise, and so do the paths: in simulations, up to a sixth
+    # when their pace is at its freest.
+    left = (1 - pace / 2 / len(values)) * (1.05 - 0.4 * pace_sd / pace)
+    return float(np.mean(found[-_SETTLED:]) / left)
 
 
 def _bell(size: int, centre: int, sd: float) -> NDArray[np.float32]:

@@ -66,8 +66,8 @@ def calibrate(
     denoise : bool, optional
         Take the cube for noisy readings, each drawn again with its measurement error, and fit the
         true proxy behind them. By default this is on for ``"covariance"``, unless the cube's
-        history shows conditional draws, fluxes, rates or ``noise=False``. Give False for a cube
-        of your own whose iterations are already draws of the true proxy.
+        history shows conditional draws, fluxes or rates. Give False for a cube of your own
+        whose iterations are already draws of the true proxy.
     holdout : (start, end), optional
         Ages on the cube's scale, both included, to leave out of the fit and score it on.
     min_coverage : float, default 0.5

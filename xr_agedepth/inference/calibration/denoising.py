@@ -5,6 +5,10 @@ frequency where the truth has the power ``S`` and the noise ``N``, an iteration 
 Given the readings, the truth keeps the share ``K = S / (S + N)`` of them and has the variance
 ``K N`` (the Wiener filter). Filtering an iteration by ``K`` leaves ``K**2 N`` of that variance, and
 the rest is drawn anew. ``N`` comes from `alignment`, and ``S`` from the iterations' own spectrum.
+
+Sparse samples may be points or whole slices, which a cube does not show. For a rough signal, lines
+between points are the best guess as they are, but lines between slices flatten its quick swings by
+a known factor. Each iteration restores a random part of that, so the target can tell how much.
 """
 
 import json
@@ -20,21 +24,26 @@ from xr_agedepth.inference.calibration.loading import draw_curves
 
 _LEAST_AGES, _LEAST_SAMPLES = 96, 48  # To learn from, where the cube has them.
 _DOUBT = 0.2  # The standard deviation of the log of the variance that alignment finds.
+_THICKNESS = 0.5, 0.5  # Its mean and standard deviation, from 0 for points to 1 for whole slices.
 _LEAST_SHARE, _MOST_SHARE = 0.002, 0.6
 _ROWS = 250
+_NOT_READINGS = ("flux", "stock", "accumulation_rate", "depth_at", "composite")
 
 
-class Noise(NamedTuple):
-    """Its variance; and by cycles per step of age, its power and the iterations' over that."""
+class Readings(NamedTuple):
+    """The time between samples, and how sparse that is on the grid, from 0 to 1. Then the noise's
+    variance, and by frequency its power and its share of the iterations' power."""
 
+    spacing: float
+    sparse: float
     variance: float
     frequency: Floats
     power: Floats
-    excess: Floats
+    share: Floats
 
 
 def may_hold_readings(attrs: Mapping[Hashable, Any]) -> bool:
-    """False if the cube's history says that its spread has no draws of measurement error to undo.
+    """False if the cube's history says that it holds something other than interpolated readings.
 
     Rates and fluxes also differ between iterations by their chronologies' pace, which is no noise.
     """
@@ -43,11 +52,7 @@ def may_hold_readings(attrs: Mapping[Hashable, Any]) -> bool:
             step = dict(json.loads(line))
         except (ValueError, TypeError):  # A line from another program.
             continue
-        if step.get("step") in ("flux", "stock", "accumulation_rate", "depth_at", "composite"):
-            return False
-        if step.get("step") in ("resample", "stack_sites") and (
-            step.get("method") == "conditional" or not step.get("noise", True)
-        ):
+        if step.get("step") in _NOT_READINGS or step.get("method") == "conditional":
             return False
     return True
 
@@ -60,33 +65,32 @@ def denoise(
     The noise is learned at and around the positions ``calibrated``.
     """
     count, _, proxies = values.shape
-    if count < alignment.FEWEST_ITERATIONS:
-        return values, np.zeros(proxies)
     runs = _even_runs(times)
     home = max(runs, key=lambda run: ((calibrated >= run.start) & (calibrated < run.stop)).sum())
     inside = calibrated[(calibrated >= home.start) & (calibrated < home.stop)] - home.start
+    if count < alignment.FEWEST_ITERATIONS or home.stop - home.start < alignment.FEWEST_SAMPLES:
+        return values, np.zeros(proxies)
     curves = draw_curves(values, count, rng)
 
-    def learn(k: int) -> Noise | None:
+    def learn(k: int) -> Readings:
         return _learn(curves[:, home, k], times[home], inside, rng)
 
-    noises = [learn(k) for k in range(proxies)]
-    sd = np.sqrt([noise.variance if noise else 0.0 for noise in noises])
-    if not sd.any():
+    found = [learn(k) for k in range(proxies)]
+    sd = np.sqrt([readings.variance for readings in found])
+    if not any(readings.variance or readings.sparse for readings in found):
         return values, sd
     # Proxies that share a signal tell each other's noise. On their principal axes, in units of
     # the noise, both the signals and the noises are uncorrelated.
     axes = np.eye(proxies)
-    if proxies > 1:
-        readings = curves[:, calibrated].reshape(-1, proxies)
-        unit = np.maximum(sd, 0.02 * readings.std(axis=0))
-        axes = np.linalg.eigh(np.cov((readings / unit).T))[1] / unit[:, None]
+    if turned := proxies > 1 and sd.any():
+        rows = curves[:, calibrated].reshape(-1, proxies)
+        unit = np.maximum(sd, 0.02 * rows.std(axis=0))
+        axes = np.linalg.eigh(np.cov((rows / unit).T))[1] / unit[:, None]
         curves = curves @ axes
-        noises = [learn(k) for k in range(proxies)]
-    for k, noise in enumerate(noises):
-        if noise is not None:
-            _filter(curves[:, :, k], times, runs, noise, rng)
-    if proxies > 1:
+        found = [learn(k) for k in range(proxies)]
+    for k, readings in enumerate(found):
+        _filter(curves[:, :, k], times, runs, readings, rng)
+    if turned:
         curves = curves @ np.linalg.inv(axes)
     # A model= may have no value beyond the cube's range, as for a negative concentration.
     return curves.clip(np.nanmin(values, (0, 1)), np.nanmax(values, (0, 1)), out=curves), sd
@@ -110,27 +114,27 @@ def _around(curves: Floats, positions: Ints, least: int) -> Floats:
     return curves[:, start : start + length]
 
 
-def _learn(
-    curves: Floats, times: Floats, calibrated: Ints, rng: np.random.Generator
-) -> Noise | None:
+def _learn(curves: Floats, times: Floats, calibrated: Ints, rng: np.random.Generator) -> Readings:
     from scipy.fft import dct
     from scipy.ndimage import gaussian_filter1d
     from scipy.optimize import isotonic_regression
 
-    if times.size < alignment.FEWEST_SAMPLES:
-        return None
     spacing = alignment.sample_spacing(_around(curves, calibrated, _LEAST_AGES))
     near = _around(curves, calibrated, max(_LEAST_AGES, round(_LEAST_SAMPLES * spacing)))
-    near = near - near.mean()
+    near, ages = near - near.mean(), near.shape[1]
+    step = abs(times[-1] - times[0]) / (times.size - 1)
+    frequency = np.arange(1, ages) / (2 * ages * step)
+    # Samples about as close as the ages stand for them as they are.
+    sparse = float(np.clip(spacing / 1.5 - 1, 0, 1))
+    clean = Readings(spacing * step, sparse, 0.0, frequency, 0 * frequency, 0 * frequency)
     if near.var(axis=0).mean() <= _LEAST_SHARE * near.var():
-        return None
+        return clean
     variance = alignment.noise_variance(near, spacing, rng)
     # Noise that was in the readings too can be at most half of the variance.
     if not _LEAST_SHARE < variance / near.var() < _MOST_SHARE:
-        return None
-    ages = near.shape[1]
+        return clean
     lags = np.arange(ages + 1) / spacing
-    uneven = np.mean([alignment.noise_correlation(lags * f) for f in (0.75, 1, 1.33)], axis=0)
+    uneven = np.mean([alignment.noise_correlation(lags * f) for f in (0.7, 0.93, 1.24)], axis=0)
     shape = dct(uneven, type=1)[1:ages].clip(min=1e-9)
     resolved = min(round(ages / spacing), ages - 1)
     total = np.square(dct(near[:1000], norm="ortho")[:, 1:]).mean(axis=0)
@@ -138,31 +142,34 @@ def _learn(
     variance = min(variance, 0.55 * ratio[resolved // 3 :].mean())
     # The signal's power over the noise's is taken to fall as the frequency rises.
     falling = isotonic_regression(ratio / variance, increasing=False).x
-    excess = np.exp(gaussian_filter1d(np.log(falling), 1.5, mode="nearest"))
-    excess = np.pad(excess, (0, ages - 1 - resolved), mode="edge")
-    step = abs(times[-1] - times[0]) / (times.size - 1)
-    return Noise(variance, np.arange(1, ages) / (2 * ages * step), variance * shape * step, excess)
+    share = np.exp(-gaussian_filter1d(np.log(falling), 1.5, mode="nearest"))
+    share = np.pad(share, (0, ages - 1 - resolved), mode="edge")
+    return clean._replace(variance=variance, power=variance * shape * step, share=share)
 
 
 def _filter(
-    curves: Floats, times: Floats, runs: list[slice], noise: Noise, rng: np.random.Generator
+    curves: Floats, times: Floats, runs: list[slice], found: Readings, rng: np.random.Generator
 ) -> None:
-    """Filter (iteration, age) in place, each iteration with its own draw of the noise's size."""
+    """Filter (iteration, age) in place, each iteration with its own draws of what is in doubt."""
     from scipy.fft import dct, idct
 
     sizes = rng.lognormal(-(_DOUBT**2) / 2, _DOUBT, (len(curves), 1))
+    thickness = found.sparse * rng.normal(*_THICKNESS, (len(curves), 1))
     for run in runs:
         if (ages := run.stop - run.start) < 2:
             continue
         step = abs(times[run.stop - 1] - times[run.start]) / (ages - 1)
         frequency = np.arange(ages) / (2 * ages * step)
-        power = np.interp(frequency, noise.frequency, noise.power) / step
+        power = np.interp(frequency, found.frequency, found.power) / step
         # Swings too slow to have been seen, and the mean, are kept whole.
-        share = np.interp(frequency, np.r_[0, noise.frequency], np.r_[0, 1 / noise.excess])
+        share = np.interp(frequency, np.r_[0, found.frequency], np.r_[0, found.share])
+        cycles = np.minimum(frequency * found.spacing, 1)
+        lost = np.sinc(cycles) / (1 - 2 / 3 * np.sin(np.pi * cycles) ** 2) - 1
         for first in range(0, len(curves), _ROWS):
             rows = slice(first, first + _ROWS)
             drawn = np.minimum(share * sizes[rows], 0.5)
             kept = (1 - 2 * drawn) / (1 - drawn)
-            fresh = np.sqrt(kept * (1 - kept) * power * sizes[rows])
             waves = kept * dct(curves[rows, run], norm="ortho")
-            curves[rows, run] = idct(waves + fresh * rng.standard_normal(kept.shape), norm="ortho")
+            fresh = np.sqrt(kept * (1 - kept) * power * sizes[rows])
+            waves += fresh * rng.standard_normal(kept.shape)
+            curves[rows, run] = idct(waves * (1 + thickness[rows] * lost), norm="ortho")
