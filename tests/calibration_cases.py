@@ -1,4 +1,4 @@
-"""Simulated calibrations with a known slope, made without the package."""
+"""Simulated calibrations with a known slope. `simulate` makes its cubes without the package."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,8 @@ import pandas as pd
 import xarray as xr
 from rough_records import chronologies, signal
 from scipy.signal import lfilter
+
+import xr_agedepth  # noqa: F401  (It adds the accessor.)
 
 # Standard deviations of the surface's year, and of the log of each section's duration.
 AGE_ERRORS = {"small": (0.3, 0.05), "medium": (1.0, 0.2), "large": (3.0, 0.5)}

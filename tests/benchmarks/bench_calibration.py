@@ -11,6 +11,7 @@ is the shortcut that `calibrate` takes by itself.
 import logging
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ from timing import best_time, duration, row, table, verdict
 import xr_agedepth as xa
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from calibration_cases import simulate
+from calibration_cases import rough_record, simulate
 
 NAMES = ("slope", "intercept", "sigma")
 PRIORS = dict(zip(NAMES, [stats.norm(0, 10)] * 2 + [stats.gamma(1.5, scale=1.5)], strict=True))
@@ -125,8 +126,9 @@ def describe(draws):
 def compare(case, method, peers):
     columns = ("sampler", *NAMES, "time", "ESS per second", "ours is faster by")
     table(f"`{method}`: 4,000 iterations, 60 years fitted, 200 reconstructed", *columns)
+    options = {"priors": PRIORS, "ar1": False, "denoise": False}  # The model that the peers have.
     seconds, fit = best_time(
-        lambda: xa.calibrate(case.cube, case.target, method=method, priors=PRIORS), repeats=15
+        lambda: xa.calibrate(case.cube, case.target, method=method, **options), repeats=15
     )
     ours = np.stack([fit["posterior"][name].to_numpy() for name in NAMES])
     speed = rate(ours, seconds)
@@ -145,6 +147,14 @@ def compare(case, method, peers):
             f"{theirs:,.0f}",
             verdict(speed / theirs, 20, our_seconds),
         )
+
+
+def long_calibration():
+    table("The default on a long calibration, 1,000 iterations", "calibration years", "time")
+    for years in (200, 2000):
+        record = rough_record(0, error=0.65, rho=0.6, years=years, iterations=1000)
+        fit = partial(xa.calibrate, record.cube(), record.truth)
+        row(f"{years:,}", duration(best_time(fit, repeats=2)[0]))
 
 
 def main():
@@ -167,6 +177,7 @@ def main():
             peers[f"JAGS, {model}"] = jags_sampler(model, data)
     compare(case, "covariance", covariance)
     compare(case, "kde", kde)
+    long_calibration()
 
 
 if __name__ == "__main__":

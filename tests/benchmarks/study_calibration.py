@@ -1,4 +1,4 @@
-"""Do the intervals of each calibration method cover the truth? Takes about ten minutes."""
+"""Do the calibration's intervals hold the truth on rough records? Takes about eight minutes."""
 
 import sys
 import warnings
@@ -12,75 +12,75 @@ import xr_agedepth as xa
 from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from calibration_cases import AGE_ERRORS, simulate
+from calibration_cases import rough_record
 
-METHODS = ("covariance", "kde", "ols", "per_iteration")
-COLUMNS = ("slope covered", "held-out years covered", "slope / truth", "CRPS", "not converged")
+CORES, FITTED, UNSEEN = 100, 100, 90
+COLUMNS = ("slope held", "slope / truth", "years held", "30-year means held", "not converged")
+CASES = {
+    "white residuals": {},
+    "white residuals, white signal": {"kind": "white", "age_error": 1},
+    "AR(1)": {"rho": 0.6},
+    "AR(1), age error 10 years": {"rho": 0.6, "kind": "red 30", "age_error": 10},
+    "error": {"error": 0.65},
+    "error, white signal": {"error": 0.65, "kind": "white", "age_error": 1},
+    "AR(1), error, 1/f signal": {"rho": 0.6, "error": 0.65, "kind": "1/f"},
+    "AR(1), error, skewed signal": {"rho": 0.6, "error": 0.65, "kind": "skewed"},
+    "AR(1), 4-year slices": {"rho": 0.6, "spacing": 4},
+    "AR(1), 4-year slices, 1/f signal": {"rho": 0.6, "spacing": 4, "kind": "1/f"},
+    "AR(1), 4-year slices, error": {"rho": 0.6, "spacing": 4, "error": 0.65},
+    "AR(1), points 4 years apart": {"rho": 0.6, "spacing": 4, "thick": False},
+}
+OTHERS = {
+    "default": {},
+    "`ar1=False`": {"ar1": False},
+    "`denoise=False`": {"denoise": False},
+    **{f'`method="{name}"`': {"method": name} for name in ("kde", "ols", "per_iteration")},
+}
 
 
-def score(cube, target, slope, seed, **options):
-    fit = xa.calibrate(cube, target, holdout=(2001, 2013), draws=500, seed=seed, **options)
+def held(draws, truth):
+    low, high = np.quantile(draws, [0.025, 0.975], axis=(0, 1))
+    return np.mean((low <= truth) & (truth <= high))
+
+
+def score(record, cube, options):
+    fit = xa.calibrate(cube, record.truth.iloc[:FITTED], draws=400, **options)
     slopes = fit["posterior"]["slope"].to_numpy()
-    low, high = np.quantile(slopes, [0.025, 0.975])
+    years, truth = fit["predictions"]["target"].to_numpy()[..., FITTED:], record.truth.to_numpy()
+    means = [x.reshape(*x.shape[:-1], -1, 30).mean(axis=-1) for x in (years, truth[FITTED:])]
     return {
-        "slope": low <= slope <= high,
-        "held_out": float(fit["validation"]["coverage"]),
-        "ratio": np.median(slopes) / slope,
-        "crps": float(fit["validation"]["crps"]) / float(target.std()),
+        "slope": held(slopes, record.slope),
+        "ratio": np.median(slopes) / record.slope,
+        "years": held(years, truth[FITTED:]),
+        "means": held(*means),
         "unconverged": 1 - fit.attrs["converged"],
     }
 
 
-def report(label, scores_by_core):
-    for method in scores_by_core[0]:
-        scores = pd.DataFrame([scores[method] for scores in scores_by_core])
+def study(number, case, fits):
+    """A row for each way of fitting the same cores."""
+    scores = {label: [] for label in fits}
+    for core in range(CORES):
+        record = rough_record([number, core], years=FITTED + UNSEEN, **{"age_error": 2, **case})
+        cube = record.cube()
+        for label, options in fits.items():
+            scores[label].append(score(record, cube, options))
+    for label, found in scores.items():
+        frame = pd.DataFrame(found)
+        slope, years, means = (f"{frame[key].mean():.0%}" for key in ("slope", "years", "means"))
         row(
-            label,
-            method,
-            f"{scores['slope'].mean():.1%}",
-            f"{scores['held_out'].mean():.1%}",
-            f"{scores['ratio'].median():.2f}",
-            f"{scores['crps'].mean():.3f}",
-            scores["unconverged"].sum(),
+            label, slope, f"{frame['ratio'].median():.2f}", years, means, frame["unconverged"].sum()
         )
-
-
-def by_age_error(cores=300):
-    table(f"Coverage of 95% intervals, {cores} cores each", "age error", "method", *COLUMNS)
-    for error in AGE_ERRORS:
-        results, age_sd = [], []
-        for seed in range(cores):
-            case = simulate(seed, error)
-            data = (case.target, case.slope, seed)
-            scores = {f"`{m}`": score(case.cube, *data, method=m) for m in METHODS}
-            scores["`ols`, one chronology"] = score(case.median_chronology, *data, method="ols")
-            results.append(scores)
-            age_sd.append(case.age_sd)
-        report(f"{error} ({np.mean(age_sd):.1f} yr)", results)
-
-
-def harder_cases(cores=100):
-    table(f"Harder cases, {cores} cores each", "case", "method", *COLUMNS)
-    results = []
-    for seed in range(cores):
-        core = xa.tutorial.lake(seed=seed)
-        cube = core.agedepth.resample(np.arange(1941, 2014), proxies=["clay"]).compute()
-        data = (cube, xa.tutorial.lake_rainfall(seed=seed), 40, seed)
-        results.append({f"`{m}`": score(*data, method=m) for m in METHODS})
-    report("`tutorial.lake`", results)
-    results = []
-    for seed in range(cores):
-        case = simulate(seed, rho=0.6)
-        data = (case.cube, case.target, case.slope, seed)
-        results.append({"default": score(*data), "`ar1=True`": score(*data, ar1=True)})
-    report("AR(1) residuals", results)
 
 
 def main():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # They are counted instead.
-        by_age_error()
-        harder_cases()
+        table(f"The default's 95% intervals, {CORES} cores each", "case", *COLUMNS)
+        for number, (label, case) in enumerate(CASES.items(), 100):
+            study(number, case, {label: {}})
+        table("Other settings, with AR(1) residuals and measurement error", "fit", *COLUMNS)
+        study(200, {"rho": 0.6, "error": 0.65}, OTHERS)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,8 @@ def test_the_fit_is_labelled_and_survives_netcdf(tmp_path):
     fit = cube.agedepth.calibrate(xa.tutorial.lake_rainfall(), holdout=(2001, None))
     table = fit.agedepth.summary()
     assert table.loc["slope", "2.5%"] < 40 < table.loc["slope", "97.5%"]
-    assert table.attrs["units"] == {"slope": "(mm)/(%)", "intercept": "mm", "sigma": "mm"}
+    units = {"slope": "(mm)/(%)", "intercept": "mm", "sigma": "mm", "rho": "1"}
+    assert table.attrs["units"] == units
     assert fit["validation"]["rmse"].attrs["units"] == "mm"
     fit.agedepth.save(tmp_path / "fit.nc")
     with xr.open_datatree(tmp_path / "fit.nc") as back:
@@ -159,6 +160,7 @@ REFUSED = {
     "method must be": (CUBE, TARGET, {"method": "bayes"}),
     "takes no priors": (CUBE, TARGET, {"method": "per_iteration", "priors": {"slope": NORMAL}}),
     "no AR": (CUBE, TARGET, {"method": "kde", "ar1": True}),
+    "cannot denoise": (CUBE, TARGET, {"method": "ols", "denoise": True}),
     "chains must be": (CUBE, TARGET, {"chains": 0}),
     r"\['m'\]": (CUBE, TARGET, {"priors": {"m": NORMAL}}),
     "allows none": (CUBE, TARGET, {"priors": {"sigma": stats.uniform(-2, 1)}}),
@@ -195,6 +197,11 @@ def test_kurupa_follows_its_summer_temperatures(data):
     assert observed.size > 130
     assert fit.agedepth.summary().loc["slope", "2.5%"] > 0
     assert diluted["posterior"]["slope"].mean() < 0.9 * fit["posterior"]["slope"].mean()
+    # The instruments begin in 1871, which is 79 BP, and the proxy is flat there.
+    found = fit["predictions"]["target"]
+    assert abs(found.sel(age=80).mean() - found.sel(age=79).mean()) < 0.1
+    before, after = (found.sel(age=slice(*ages)).mean("age") for ages in ((80, 99), (60, 79)))
+    assert 0.25 < (before > after).mean() < 0.75
 
 
 def test_ll14_takes_its_atmospheric_rivers_once_they_are_annual(data):

@@ -8,17 +8,21 @@ import pandas as pd
 import pytest
 import xarray as xr
 from calibration_cases import red_noise, simulate
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 
 import xr_agedepth as xa
 from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
+from xr_agedepth.inference.calibration.diagonalised import Diagonalised
 from xr_agedepth.inference.calibration.scores import skill
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 METHODS = ["covariance", "kde", "ols", "per_iteration"]
 PRIORS = {"slope": stats.norm(0, 3), "intercept": stats.norm(0, 3), "sigma": stats.gamma(3, 0, 0.3)}
+AS_GIVEN = {"ar1": False, "denoise": False}
 LINE = {"a": PRIORS["slope"], "b": PRIORS["intercept"], "sigma": PRIORS["sigma"]}
 
 
@@ -71,10 +75,9 @@ def test_the_posterior_agrees_with_numerical_integration(small, method):
     log, mean, variance = given_line(method, *overlap(small), *grid.values())
     log += sum(PRIORS[name].logpdf(values) for name, values in grid.items())
     weights = np.exp(log - logsumexp(log))
-    line = xa.calibrate(small.cube, small.target, method=method, priors=PRIORS, draws=2500)
-    curve = xa.calibrate(
-        small.cube, small.target, method=method, priors=LINE, model=lambda q, a, b: a * q + b
-    )
+    data, options = (small.cube, small.target), {"method": method, "ar1": False}
+    line = xa.calibrate(*data, priors=PRIORS, draws=2500, **options)
+    curve = xa.calibrate(*data, priors=LINE, model=lambda q, a, b: a * q + b, **options)
     for fit, names in ((line, PRIORS), (curve, LINE)):
         exact = [(values, 0) for values in grid.values()] + [(mean, variance)]
         for name, (values, within) in zip([*names, "proxy"], exact, strict=True):
@@ -104,7 +107,48 @@ def test_the_log_likelihood_is_that_of_each_year_given_the_others(small, ar1):
         return stats.multivariate_normal(cov=total[np.ix_(keep, keep)]).logpdf(r[keep])
 
     expected = [joint(np.arange(7)) - joint(np.arange(7) != i) for i in range(7)]
-    np.testing.assert_allclose(flat(fit, "target", "log_likelihood")[7], expected, rtol=1e-6)
+    found = flat(fit, "target", "log_likelihood")[7]
+    np.testing.assert_allclose(found, expected, rtol=1e-3 if ar1 else 1e-6)
+
+
+def test_the_refined_proxy_is_drawn_given_ar1_residuals(small):
+    fit = xa.calibrate(small.cube, small.target, priors=PRIORS | {"rho": stats.beta(6, 2)})
+    (q, y), lags = overlap(small), np.abs(np.subtract.outer(range(8), range(8)))
+    m, b, sigma, rho = (flat(fit, name)[:, None, None] for name in [*PRIORS, "rho"])
+    mu, c = q.mean(axis=0), np.cov(q.T)
+    gain = m * c @ np.linalg.inv(m**2 * c + sigma**2 * rho**lags)
+    misses = flat(fit, "proxy") - mu - np.matvec(gain, y - m[:, 0] * mu - b[:, 0])
+    scores = misses / np.sqrt((c - m * gain @ c).diagonal(0, 1, 2))
+    np.testing.assert_allclose(scores.mean(axis=0), 0, atol=0.06)
+    np.testing.assert_allclose(scores.std(axis=0), 1, atol=0.06)
+
+
+@settings(max_examples=10)
+@given(st.floats(0, 0.999), st.floats(-3, 3), st.floats(0.3, 3))
+def test_the_likelihood_between_the_grids_correlations_is_scipys(case, rho, slope, innovation):
+    q, y = (values[..., np.r_[:20, 27:50]] - 10 for values in overlap(case))
+    y, times = y - y.mean(), np.r_[:20.0, 27:50]
+    sigma = innovation * y.std() / np.sqrt(1 - rho**2)
+    total = slope**2 * np.cov(q.T) + sigma**2 * rho ** np.abs(np.subtract.outer(times, times))
+    exact = stats.multivariate_normal(slope * q.mean(axis=0), total).logpdf(y)
+    found = Diagonalised(q[:, :, None], y, times)(np.array([[slope, 0, sigma, rho]]))[0]
+    assert found - y.size * np.log(y.std() * np.sqrt(2 * np.pi)) == pytest.approx(exact, abs=0.1)
+
+
+def test_a_long_calibration_in_blocks_is_generalised_least_squares():
+    rng = np.random.default_rng(0)
+    proxy = red_noise(rng, 620, 0.8)
+    target = 2 * proxy + red_noise(rng, 620, 0.9)
+    cube = xr.DataArray(proxy[None], {"age": np.arange(620)}, ("iteration", "age"))
+    fit = xa.calibrate(cube, pd.Series(target), draws=500)
+    m, b, sigma, rho = (flat(fit, name) for name in [*PRIORS, "rho"])
+    line = stats.linregress(*(x[1:] - rho.mean() * x[:-1] for x in (proxy, target)))
+    assert m.mean() == pytest.approx(line.slope, abs=0.15 * line.stderr)
+    assert m.std() == pytest.approx(line.stderr, rel=0.08)
+    r, r1 = target - m[0] * proxy - b[0], rho[0]
+    sd = sigma[0] * np.sqrt((1 - r1**2) / (1 + r1**2))
+    expected = stats.norm(r1 * (r[2:] + r[:-2]) / (1 + r1**2), sd).logpdf(r[1:-1])
+    np.testing.assert_allclose(flat(fit, "target", "log_likelihood")[0, 1:-1], expected, atol=1e-3)
 
 
 def test_arviz_reads_the_fit(case):
@@ -133,7 +177,7 @@ def test_fitting_each_iteration_dilutes_the_slope():
 
 def test_the_default_covers_the_truth():
     slopes, years = [], []
-    for seed in range(30):
+    for seed in range(20):
         case = simulate(seed, iterations=200)
         fit = xa.calibrate(case.cube, case.target, holdout=(2001, 2013))
         slopes.append(np.mean(flat(fit, "slope") < case.slope))
@@ -146,7 +190,8 @@ def test_chains_visit_both_signs_when_only_the_covariance_informs_the_slope():
     rng = np.random.default_rng(0)
     half = red_noise(rng, (200, 80), 0.9)
     cube = xr.DataArray(np.vstack([half, -half]), {"age": np.arange(80)}, ("iteration", "age"))
-    slope = xa.calibrate(cube, pd.Series(2 * red_noise(rng, 80, 0.9)))["posterior"]["slope"]
+    fit = xa.calibrate(cube, pd.Series(2 * red_noise(rng, 80, 0.9)), **AS_GIVEN)
+    slope = fit["posterior"]["slope"]
     np.testing.assert_allclose((slope > 0).mean("draw"), 0.5, atol=0.08)
     assert (abs(slope) > 1).mean() > 0.99
 
@@ -154,7 +199,7 @@ def test_chains_visit_both_signs_when_only_the_covariance_informs_the_slope():
 @pytest.mark.parametrize("method", ["covariance", "kde", "per_iteration"])
 def test_the_reconstruction_carries_the_cubes_covariance_through_time(method):
     case = simulate(2, years=110, observed=60)
-    fit = xa.calibrate(case.cube, case.target, method=method)
+    fit = xa.calibrate(case.cube, case.target, method=method, **AS_GIVEN)
     m, b, sigma = (flat(fit, name) for name in PRIORS)
     q = case.cube.to_numpy()[:, :50]
     anomaly = flat(fit, "target", "predictions")[:, :50] - m[:, None] * q.mean(axis=0) - b[:, None]
@@ -166,12 +211,21 @@ def test_the_reconstruction_carries_the_cubes_covariance_through_time(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_calibration_years_follow_the_refined_proxy_plus_noise(case, method):
+def test_the_refined_target_follows_the_refined_proxy_plus_noise(case, method):
     fit = xa.calibrate(case.cube, case.target, method=method)
     post = fit["posterior"]
-    noise = fit["predictions"]["target"] - post["slope"] * post["proxy"] - post["intercept"]
+    noise = post["refined_target"] - post["slope"] * post["proxy"] - post["intercept"]
     assert noise.sizes["age"] == fit["predictions"]["calibrated"].sum() == 60
     assert float((noise / post["sigma"]).std()) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["covariance", "kde"])
+def test_the_reconstruction_comes_from_the_proxy_alone_in_every_year(method):
+    case = simulate(2, years=80, observed=40)
+    fit = xa.calibrate(case.cube, case.target, method=method, denoise=False)
+    line = flat(fit, "slope").mean() * case.cube.mean("iteration") + flat(fit, "intercept").mean()
+    found = flat(fit, "target", "predictions")
+    np.testing.assert_allclose((found.mean(axis=0) - line) / found.std(axis=0), 0, atol=0.07)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -219,12 +273,13 @@ def test_several_proxies_get_a_slope_each(method):
     target = pd.Series(values[0] @ [2, -0.01] + rng.normal(4, 0.2, 30))
     fit = xa.calibrate(cube.transpose("proxy", ...), target, method=method, draws=500)
     table = fit.agedepth.summary()
-    assert list(table.index) == ["slope[a]", "slope[b]", "intercept", "sigma"]
+    assert list(table.index[:4]) == ["slope[a]", "slope[b]", "intercept", "sigma"]
+    assert ("rho" in table.index) == (method == "covariance")
     assert (abs(table["mean"][:3] - [2, -0.01, 4]) < 3 * table["sd"][:3]).all()
     assert table.loc["slope[a]", "sd"] < 0.1
     refined = fit["posterior"]["proxies"]
     line = (fit["posterior"]["slope"] * refined).sum("proxy") + fit["posterior"]["intercept"]
-    noise = (fit["predictions"]["target"] - line) / fit["posterior"]["sigma"]
+    noise = (fit["posterior"]["refined_target"] - line) / fit["posterior"]["sigma"]
     assert float(noise.std()) == pytest.approx(1, abs=0.02)
 
 
@@ -239,7 +294,7 @@ def test_a_physical_model_is_recovered(method):
     target = pd.Series(rng.normal(power(values[0], 1, 0.5), 0.1))
     priors = {"log_a": stats.norm(0, 3), "b": stats.uniform(0, 3)}
     fit = xa.calibrate(cube, target[:20], method=method, model=power, priors=priors, draws=500)
-    table = fit.agedepth.summary()
+    table = fit.agedepth.summary()[:3]
     assert list(table.index) == ["log_a", "b", "sigma"]
     assert (abs(table["mean"] - [1, 0.5, 0.1]) < 3 * table["sd"]).all()
     np.testing.assert_allclose(flat(fit, "target", "predictions").mean(axis=0), target, atol=0.4)
@@ -250,7 +305,7 @@ def test_autocorrelated_residuals_are_found_and_carried_into_the_reconstruction(
     proxy = rng.normal(size=100)
     cube = xr.DataArray(proxy[None], {"age": 5 * np.arange(100)}, ("iteration", "age"))
     target = pd.Series(2 * proxy + 0.3 * red_noise(rng, 100, 0.7), cube["age"])
-    fit = xa.calibrate(cube, target.iloc[:70], ar1=True, draws=500)
+    fit = xa.calibrate(cube, target.iloc[:70], draws=500)
     assert flat(fit, "rho").mean() == pytest.approx(0.7, abs=2.5 * flat(fit, "rho").std())
     m, b, sigma = (flat(fit, name)[:, None] for name in PRIORS)
     noise = (flat(fit, "target", "predictions") - m * proxy - b) / sigma

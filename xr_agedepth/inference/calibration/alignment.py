@@ -95,9 +95,9 @@ def _left_over(curves: Floats, stride: int, spacing: float, rng: np.random.Gener
         found.append(variance)
         start_sd = max(1.1 * paths[:, 0].std(), 0.5)
         pace_sd = np.clip(1.1 * np.sqrt(np.square(np.diff(paths) - pace).mean()), 0.25, pace / 2)
-    # The record takes up some of the noise, and so do the paths: in simulations, up to a sixth
+    # The record takes up some of the noise, and so do the paths: in simulations, up to a fifth
     # when their pace is at its freest.
-    left = (1 - pace / 2 / len(values)) * (1.05 - 0.4 * pace_sd / pace)
+    left = (1 - pace / 2 / len(values)) * (1 - 0.4 * pace_sd / pace)
     return float(np.mean(found[-_SETTLED:]) / left)
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from xr_agedepth._inputs.choices import check_share
 from xr_agedepth._mcmc.chains import Sampling
-from xr_agedepth._types import Bools
+from xr_agedepth._types import Bools, Floats
 from xr_agedepth.chronology.scales import scale_of
 from xr_agedepth.inference.calibration.denoising import may_hold_readings
 from xr_agedepth.inference.calibration.labelling import Labeller
@@ -143,7 +143,7 @@ def calibrate(
         raise ValueError("The cube's coverage is below min_coverage at every age in holdout.")
     step = np.median(np.abs(np.diff(ages[covered][pairs.position])))
     values = in_order(ensemble.values, np.flatnonzero(covered))
-    result = run(values, ages[covered] / step, pairs, options)
+    result = run(values, _in_steps(ages[covered], step), pairs, options)
 
     labeller = Labeller(cube, ensemble, covered, series.attrs, sampling.chains)
     groups = {
@@ -177,6 +177,13 @@ def calibrate(
         source=cube.attrs,
         attrs=attrs | ({"ar1_step": step} if ar1 else {}),
     )
+
+
+def _in_steps(ages: Floats, step: float) -> Floats:
+    """Time from the first age, in whole steps wherever only rounding keeps it from that."""
+    lags = np.abs(np.diff(ages)) / step
+    whole = np.isclose(lags, lags.round(), rtol=1e-3, atol=0)
+    return np.append(0, np.where(whole, lags.round(), lags).cumsum())
 
 
 def _count(*groups: Pairs | None) -> int:

@@ -92,7 +92,7 @@ class Diagonalised:
         weights = np.ones_like(used)
         for k, other in np.argwhere(~np.eye(order, dtype=bool)):
             weights[k] *= (rho - used[other]) / (used[k] - used[other])
-        innovation = variance * (1 - rho**2).clip(min=1e-9)
+        innovation = residual_variance(parameters[:, 2] * np.sqrt(1 - rho**2), self._target)
         for index, node in enumerate(RHOS):
             some = np.flatnonzero((first <= index) & (index < first + order))
             weight = weights[index - first[some], some]

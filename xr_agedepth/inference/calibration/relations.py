@@ -147,10 +147,18 @@ class Parameters:
             elif np.isfinite(low) or np.isfinite(high):
                 jacobian += x
                 x[:] = low + np.exp(x) if np.isfinite(low) else high - np.exp(x)
+        values[:, self.sigma - 1] -= self._offset(values)
         return values, jacobian
+
+    def _offset(self, values: Floats) -> Floats | float:
+        """A line is sampled by its level at the proxy's mean, which is not tied to its slope."""
+        if isinstance(self.relation, Line) and np.isinf(self.bounds[self.sigma - 1]).all():
+            return values[:, : self.sigma - 1] @ self.relation.centre
+        return 0.0
 
     def _free(self, values: Floats) -> Floats:
         free = np.array(values)
+        free[:, self.sigma - 1] += self._offset(values)
         for x, (low, high) in zip(free.T, self.bounds, strict=True):
             if np.isfinite(low) and np.isfinite(high):
                 x[:] = np.log((x - low) / (high - x))

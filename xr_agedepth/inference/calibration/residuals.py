@@ -4,6 +4,7 @@ import numpy as np
 
 from xr_agedepth._mcmc.autoregression import red_noise
 from xr_agedepth._types import Floats
+from xr_agedepth.inference.calibration.likelihood import batches
 
 
 def correlation(rho: Floats, times: Floats) -> Floats:
@@ -17,8 +18,9 @@ def add_residuals(
     values: Floats, sigma: Floats, ar1: tuple[Floats, Floats] | None, rng: np.random.Generator
 ) -> Floats:
     """Add stationary residuals to (sample, age) in place. ``ar1`` is each rho, and the times."""
-    memory = ar1[0][:, None] ** np.abs(np.diff(ar1[1])) if ar1 else np.zeros(1)
-    noise = red_noise((len(values), values.shape[1]), memory, rng)
-    noise *= sigma[:, None]
-    values += noise
+    lags, index = np.unique(np.abs(np.diff(ar1[1])) if ar1 else [], return_inverse=True)
+    for rows in batches(len(values), values.shape[1]):
+        memory = (ar1[0][rows, None] ** lags)[:, index] if ar1 else np.zeros(1)
+        part = values[rows]
+        part += sigma[rows, None] * red_noise((len(part), part.shape[1]), memory, rng)
     return values
