@@ -77,10 +77,10 @@ def main():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # They are counted instead.
         table(f"The default's 95% intervals, {CORES} cores each", "case", *COLUMNS)
-        for number, (label, case) in enumerate(CASES.items(), 100):
+        for number, (label, case) in enumerate(CASES.items(), 300):
             study(number, case, {label: {}})
         table("Other settings, with AR(1) residuals and measurement error", "fit", *COLUMNS)
-        study(200, {"rho": 0.6, "error": 0.65}, OTHERS)
+        study(400, {"rho": 0.6, "error": 0.65}, OTHERS)
 
 
 if __name__ == "__main__":

@@ -95,10 +95,12 @@ def _left_over(curves: Floats, stride: int, spacing: float, rng: np.random.Gener
         found.append(variance)
         start_sd = max(1.1 * paths[:, 0].std(), 0.5)
         pace_sd = np.clip(1.1 * np.sqrt(np.square(np.diff(paths) - pace).mean()), 0.25, pace / 2)
-    # The record takes up some of the noise, and so do the paths: in simulations, up to a fifth
-    # when their pace is at its freest.
-    left = (1 - pace / 2 / len(values)) * (1 - 0.4 * pace_sd / pace)
-    return float(np.mean(found[-_SETTLED:]) / left)
+    # The record takes up some of the noise. So do the paths, the more as their pace is free and as
+    # the noise outweighs the signal, while the corners of sparse samples add to it. The last two
+    # factors were set by simulation.
+    variance = np.mean(found[-_SETTLED:]) / (1 - pace / 2 / len(values))
+    absorbed = pace_sd / pace * (0.15 + 1.7 * min(variance / values.var(), 0.4))
+    return float(variance / (1 - absorbed) / (1.15 if stride > 1 else 1.0))
 
 
 def _bell(size: int, centre: int, sd: float) -> NDArray[np.float32]:

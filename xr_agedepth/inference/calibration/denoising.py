@@ -23,7 +23,7 @@ from xr_agedepth.inference.calibration import alignment
 from xr_agedepth.inference.calibration.loading import draw_curves
 
 _LEAST_AGES, _LEAST_SAMPLES = 96, 48  # To learn from, where the cube has them.
-_DOUBT = 0.2  # The standard deviation of the log of the variance that alignment finds.
+_DOUBT = 0.13  # The relative standard deviation of the variance that alignment finds.
 _THICKNESS = 0.5, 0.5  # Its mean and standard deviation, from 0 for points to 1 for whole slices.
 _LEAST_SHARE, _MOST_SHARE = 0.002, 0.6
 _ROWS = 250
@@ -153,7 +153,7 @@ def _filter(
     """Filter (iteration, age) in place, each iteration with its own draws of what is in doubt."""
     from scipy.fft import dct, idct
 
-    sizes = rng.lognormal(-(_DOUBT**2) / 2, _DOUBT, (len(curves), 1))
+    excess = rng.normal(0, _DOUBT, (len(curves), 1))
     thickness = found.sparse * rng.normal(*_THICKNESS, (len(curves), 1))
     for run in runs:
         if (ages := run.stop - run.start) < 2:
@@ -163,13 +163,15 @@ def _filter(
         power = np.interp(frequency, found.frequency, found.power) / step
         # Swings too slow to have been seen, and the mean, are kept whole.
         share = np.interp(frequency, np.r_[0, found.frequency], np.r_[0, found.share])
+        share = np.minimum(share, 0.5)
+        kept = (1 - 2 * share) / (1 - share)
+        fresh = np.sqrt(kept * (1 - kept) * power)
         cycles = np.minimum(frequency * found.spacing, 1)
         lost = np.sinc(cycles) / (1 - 2 / 3 * np.sin(np.pi * cycles) ** 2) - 1
         for first in range(0, len(curves), _ROWS):
             rows = slice(first, first + _ROWS)
-            drawn = np.minimum(share * sizes[rows], 0.5)
-            kept = (1 - 2 * drawn) / (1 - drawn)
-            waves = kept * dct(curves[rows, run], norm="ortho")
-            fresh = np.sqrt(kept * (1 - kept) * power * sizes[rows])
-            waves += fresh * rng.standard_normal(kept.shape)
+            # To first order and with no floor at zero, so that doubt leaves the mean gain as it is.
+            gain = kept - excess[rows] * share / (1 - share) ** 2
+            waves = gain * dct(curves[rows, run], norm="ortho")
+            waves += fresh * rng.standard_normal(waves.shape)
             curves[rows, run] = idct(waves * (1 + thickness[rows] * lost), norm="ortho")
