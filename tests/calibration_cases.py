@@ -19,8 +19,6 @@ class Case(NamedTuple):
     cube: xr.DataArray
     target: pd.Series
     slope: float
-    median_chronology: xr.DataArray
-    age_sd: float
 
 
 def red_noise(rng, shape, memory):
@@ -60,13 +58,10 @@ def simulate(seed, error="medium", *, iterations=1000, years=73, observed=73, rh
     slope = rng.choice([-1, 1]) * rng.uniform(1, 3)
     sigma = abs(slope) * rng.uniform(0.3, 1.2)
     target = slope * curves[0] + 5 + sigma * red_noise(rng, years, rho)
-    typical = np.abs(np.median(elapsed, axis=0) - observed / 2).argmin()
     return Case(
         labelled(curves[1:]),
         pd.Series(target, LAST_YEAR - grid).iloc[-observed:],
         slope,
-        labelled(curve(np.median(elapsed[1:], axis=0), proxy)[None]),
-        elapsed[:, typical].std(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Do the calibration's intervals hold the truth on rough records? Takes about eight minutes."""
+"""Do the calibration's intervals hold the truth on rough records? Takes about six minutes."""
 
 import sys
 import warnings

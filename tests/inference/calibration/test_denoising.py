@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import xr_agedepth as xa
-from xr_agedepth.inference.calibration.alignment import noise_correlation, sample_spacing
+from xr_agedepth.inference.calibration.alignment import sample_spacing
 from xr_agedepth.inference.calibration.denoising import denoise
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit has NOT CONVERGED")  # Runs are short.
@@ -33,14 +33,20 @@ def noisy():
 
 @pytest.mark.parametrize("spacing", [1, 4])
 @pytest.mark.parametrize("age_error", [0.1, 2])
-def test_the_noise_and_the_spacing_are_found(spacing, age_error):
+def test_the_noise_is_found(spacing, age_error):
     record = rough_record(1, spacing=spacing, error=0.6, age_error=age_error, iterations=100)
     cube = record.cube().to_numpy()
     added = cube - record.cube(noise=False).to_numpy()
     assert denoised(cube)[1][0] == pytest.approx(added.std(), rel=0.15)
-    memory = np.mean(added[:, spacing:] * added[:, :-spacing]) / added.var()
-    expected = noise_correlation(np.array(spacing / sample_spacing(cube)))
-    assert memory == pytest.approx(expected, abs=0.15)
+
+
+@pytest.mark.parametrize("spacing", [1, 2.5, 8])
+def test_the_spacing_of_noisy_samples_is_found(spacing):
+    rng = np.random.default_rng(0)
+    samples = spacing * np.arange(-1, 100)
+    ages = np.arange(int(90 * spacing)) + rng.uniform(0, spacing, (50, 1))
+    curves = np.stack([np.interp(row, samples, rng.normal(size=101)) for row in ages])
+    assert sample_spacing(curves) == pytest.approx(spacing, rel=0.2)
 
 
 def test_age_errors_are_not_taken_for_noise():
