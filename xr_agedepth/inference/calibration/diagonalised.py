@@ -56,7 +56,7 @@ class _Block:
 class _Node(NamedTuple):
     """The samples that draw on one value of rho, with its weight and their variance there."""
 
-    index: int
+    number: int
     samples: Ints
     weight: Floats
     variance: Floats

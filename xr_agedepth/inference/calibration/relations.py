@@ -153,7 +153,7 @@ class Parameters:
     def _offset(self, values: Floats) -> Floats | float:
         """A line is sampled by its level at the proxy's mean, which is not tied to its slope."""
         if isinstance(self.relation, Line) and np.isinf(self.bounds[self.sigma - 1]).all():
-            return values[:, : self.sigma - 1] @ self.relation.centre
+            return np.asarray(values[:, : self.sigma - 1] @ self.relation.centre)
         return 0.0
 
     def _free(self, values: Floats) -> Floats:
