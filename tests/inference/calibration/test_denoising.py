@@ -49,6 +49,11 @@ def test_the_spacing_of_noisy_samples_is_found(spacing):
     assert sample_spacing(curves) == pytest.approx(spacing, rel=0.2)
 
 
+def test_a_smooth_signal_is_not_taken_for_sparse_samples():
+    cube = xa.tutorial.lake(iterations=100).agedepth.resample(range(1918, 2014), proxies="clay")
+    np.testing.assert_allclose(denoised(cube.to_numpy())[0].std(), cube.std(), rtol=0.02)
+
+
 def test_age_errors_are_not_taken_for_noise():
     cube = rough_record(2, age_error=4, iterations=100).cube().to_numpy()
     assert denoised(cube)[1][0] < 0.1 * cube.std()

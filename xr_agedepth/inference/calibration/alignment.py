@@ -46,6 +46,17 @@ def sample_spacing(curves: Floats) -> float:
     return float(np.interp(rises / bends, straightness, spacings).mean())
 
 
+def sparseness(curves: Floats, spacing: float) -> float:
+    """From 0 for samples about as close as the ages, to 1 for lines between distant samples.
+
+    A smooth signal seems widely spaced too, but it bends at every age and not just at a few. For
+    normal bends, the mean size is 0.8 of the root mean square.
+    """
+    bends = np.diff(curves[: 4 * _ITERATIONS], 2)
+    evenness = np.abs(bends).mean() / np.sqrt(np.square(bends).mean() + np.finfo(float).tiny)
+    return float(np.clip(spacing / 1.5 - 1, 0, 1) * np.clip((0.76 - evenness) / 0.08, 0, 1))
+
+
 def noise_variance(curves: Floats, spacing: float, rng: np.random.Generator) -> float:
     """The variance of the noise in (iteration, age), or 0 if it is too small or short to tell."""
     stride = max(1, round(spacing))

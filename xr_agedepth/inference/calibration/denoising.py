@@ -124,8 +124,7 @@ def _learn(curves: Floats, times: Floats, calibrated: Ints, rng: np.random.Gener
     near, ages = near - near.mean(), near.shape[1]
     step = abs(times[-1] - times[0]) / (times.size - 1)
     frequency = np.arange(1, ages) / (2 * ages * step)
-    # Samples about as close as the ages stand for them as they are.
-    sparse = float(np.clip(spacing / 1.5 - 1, 0, 1))
+    sparse = alignment.sparseness(near, spacing)
     clean = Readings(spacing * step, sparse, 0.0, frequency, 0 * frequency, 0 * frequency)
     if near.var(axis=0).mean() <= _LEAST_SHARE * near.var():
         return clean
