@@ -23,7 +23,7 @@ DESIGNS = {
     "boundary": BACON | {"boundaries": [15], "acc_mean": [4, 15], "acc_shape": [3, 1.5]},
     "slump": BACON | {"slumps": [(12, 18)], "bottom": 46},
     "minimum and maximum ages": BACON,
-    "Plum, radium none": PLUM | {"radium": "none", "n_supported": 0},
+    "Plum, radium none": PLUM | {"radium": "none", "n_supported": 1},
     "Plum, radium constant": PLUM | {"radium": "constant"},
     "Plum, radium each": PLUM | {"radium": "each"},
     "Plum with a date": PLUM | {"radium": "constant"},
@@ -87,7 +87,9 @@ class Prior:
         excess = (self._left(SLICES[:, 0]) - self._left(SLICES[:, 1])) / mass
         found = {"210Pb": scattered(self.supported + excess, error)}
         if self.options["radium"] != "none":
-            found["226Ra"] = stats.norm(self.supported + 0 * mass, 3)
+            found["226Ra"] = stats.norm(self.supported + 0 * mass, 8)
+        else:
+            found["tail"] = stats.norm(self.supported, 3)
         if "date" in self.design:
             found["age"] = scattered(self.ages(DATED[2:3]), 10)
         return found
@@ -118,8 +120,11 @@ class Prior:
         profile = {"depth": SLICES[:, 1], "density": _DENSITY, "210Pb": measured["210Pb"]}
         profile |= {"sd": error, "thickness": np.diff(SLICES)[:, 0]}
         if "226Ra" in measured:
-            profile |= {"226Ra": measured["226Ra"], "sd 226Ra": 3}
+            profile |= {"226Ra": measured["226Ra"], "sd 226Ra": 8}
         if "age" in measured:
             columns = {"depth": DATED[2:3], "age": measured["age"], "error": 10, "cc": 0}
             options["dates"] = pd.DataFrame(columns)
-        return xa.fit_plum(pd.DataFrame(profile), **options)
+        table = pd.DataFrame(profile)
+        if "tail" in measured:
+            table.loc[len(table)] = [45, _DENSITY, measured["tail"][0], 3, 1]
+        return xa.fit_plum(table, **options)

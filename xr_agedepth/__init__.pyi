@@ -28,6 +28,7 @@ from .chronology.inversion import depth_at as depth_at
 from .chronology.proxies import with_errors as with_errors
 from .chronology.resampling import resample as resample
 from .chronology.reversals import fix_reversals as fix_reversals
+from .chronology.stocks import stock as stock
 from .inference.calibration import calibrate as calibrate
 from .inference.trend import fit_core_trend as fit_core_trend
 from .inference.trend import fit_trend as fit_trend

@@ -60,6 +60,7 @@ class CoreAccessor(_Ensemble):
     accumulation_rate = _Method()
     resample = _Method()
     flux = _Method()
+    stock = _Method()
     fit_trend = _Method("fit_core_trend")
 
 

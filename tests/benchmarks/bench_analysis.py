@@ -18,6 +18,8 @@ import xr_agedepth as xa
 
 ITERATIONS, SURROGATES, STEP = 1000, 1000, 10.0
 
+PLAIN_PCA = ["scores", "loadings", "variance_explained"]  # What the peers work out.
+
 
 def red(rng, *shape):
     return signal.lfilter([1], [1, -0.9], rng.normal(size=shape))
@@ -159,7 +161,7 @@ def lomb_scargle(rng, n):
 def pca(rng, sites, n):
     values = red(rng, ITERATIONS, sites, n) + red(rng, n)
     cube = cube_of(values)
-    ours, found = best_time(lambda: cube.agedepth.pca().compute(), budget=4)
+    ours, found = best_time(lambda: cube.agedepth.pca()[PLAIN_PCA].compute(), budget=4)
     numpy, (shares, _) = best_time(lambda: numpy_pca(values), budget=4)
     peer, theirs = scaled(lambda i: pyleoclim_pca(values[i]), 5)
     np.testing.assert_allclose(found["variance_explained"], shares)

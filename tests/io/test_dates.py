@@ -18,7 +18,7 @@ def read(tmp_path, text):
     [
         "labID,age,error,depth\nA,1000,30,10.5\nB,2000,40,20\n",
         "labID,age,error,depth,cc\nB,2000,40,20,1\nA,1000,30,10.5,1\n",
-        "labID,age,error,depth,cc,delta.R,delta.STD,t.a,t.b\nA,1000,30,10.5,1,0,0,3,4\nB,2000,40,20,1,0,0,3,4\n",  # noqa: E501
+        "labID,age,error,depth,cc,delta.R,delta.STD,t.a,t.b\nA,1000,30,10.5,1,0,0,3,4\nB,2000,40,20,1,0,0,3,4\n",
         "Dates of a lake\n\nDEPTH (cm);Lab code;14C age (BP);±\n10,5;A;1000;30\n\n20;B;2000;40\n",
         "Lab ID\tTop (cm)\tBottom (cm)\t14C age\t2σ\nA\t10\t11\t1000\t60\nB\t19\t21\t2000\t80\n",
         "ID,depth,F14C,error\nA,10.5,0.882949,0.003297\nB,20,0.779600,0.003882\n",

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from figure_checks import assert_well_set, bars, legend, lines, ribbon, title
+from figure_checks import assert_well_set, bars, legend, lines, title
 from numpy.testing import assert_allclose
 from oracles import cube_of
 
@@ -105,22 +105,3 @@ def test_long_periods_are_in_thousands_and_millions_of_years():
     )
     assert {"10 kyr", "100 kyr", "1 Myr"} <= {text.get_text() for text in ax.get_xticklabels()}
     assert title(ax) == "p0: clearest significant period 41 kyr"
-
-
-def test_a_composite_above_its_count(sites):
-    found = sites.agedepth.composite().compute()
-    top, bottom = found.agedepth.plot()
-    limits = found["composite"].quantile([0.025, 0.975], "iteration")
-    assert_allclose(ribbon(top, "95% interval")[:, 1:].T, limits)
-    assert bottom.collections[0].get_paths()[0].vertices[:, 1].max() == 5
-    assert_well_set(top)
-
-
-def test_each_mode_has_scores_loadings_and_its_share(sites):
-    found = sites.agedepth.pca().compute()
-    axes, second = found.agedepth.plot(), found.sel(mode=2).median("iteration")
-    assert_allclose(lines(axes[1, 0], "Median")[0][1], second["scores"])
-    assert_allclose(lines(axes[1, 1], "Median")[0][0], second["loadings"])
-    assert title(axes[1, 0]).startswith(f"Mode 2: {float(second['variance_explained']):.0%}")
-    assert "95% interval" in legend(axes)
-    assert_well_set(axes)

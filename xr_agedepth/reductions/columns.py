@@ -77,7 +77,7 @@ class Columns:
 
     def attrs(self, kind: str, **settings: Any) -> dict[Hashable, Any]:
         attrs = provenance(self.array.attrs, kind, **settings)
-        attrs.update(spread_of(attrs).items())
+        attrs.update(spread_of(self.array.attrs).items())
         return {**attrs, "agedepth_kind": kind, "iterations": self.array.sizes["iteration"]}
 
     def value_attrs(self) -> dict[str, Any]:

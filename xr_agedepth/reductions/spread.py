@@ -13,7 +13,9 @@ _NEUTRAL = {
 
 
 def spread_of(attrs: Mapping[Hashable, Any]) -> dict[str, str]:
-    """The attribute ``spread`` for proxies that were put on ages, and nothing for any others."""
+    """The attribute ``spread`` as it is stated, or else for proxies that were put on ages."""
+    if "spread" in attrs:
+        return {"spread": attrs["spread"]}
     for line in reversed(str(attrs.get("history", "")).splitlines()):
         try:
             step = json.loads(line)

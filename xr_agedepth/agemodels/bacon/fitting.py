@@ -69,7 +69,8 @@ def fit_bacon(
     mem_mean, mem_strength : float
         The mean and the strength of the beta prior of the memory over 1 cm.
     youngest, oldest : float, optional
-        Limits of the age of the top, in cal BP. By default it is no younger than 2030 CE.
+        Limits of the age of the top, in cal BP. By default it is no younger than 2030 CE, and
+        not far older than every date.
     curve, postbomb
         As in `calibrate_radiocarbon`. A curve that the table names for a date comes first.
     delta_r, delta_r_error : float

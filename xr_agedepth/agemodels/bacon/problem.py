@@ -20,7 +20,6 @@ from xr_agedepth.chronology.dates import CALENDAR
 from xr_agedepth.chronology.depths import metres, parse_depth_units
 
 YOUNGEST = -80.0  # cal BP, which is 2030 CE. It does not follow the clock, so that runs repeat.
-_OLDEST = 1e9
 
 
 class Options(NamedTuple):
@@ -101,7 +100,8 @@ def build_problem(
         top=breaks.slump_free(slices.top), bottom=breaks.slump_free(slices.bottom)
     )
     top, bottom, last = _extent(np.concatenate([true_depths, slices.bottom]), options, breaks)
-    hiatuses, boundaries = _inside(breaks, boundaries, top, last)
+    known = [depths, free.top, free.bottom, [top] * (options.oldest is not None)]
+    hiatuses, boundaries = _inside(breaks, boundaries, np.concatenate(known))
 
     thinnest = float((slices.bottom - slices.top).min()) if slices.top.size else 0.0
     thick = (
@@ -134,7 +134,7 @@ def build_problem(
     learned = np.flatnonzero(np.isnan(given))
     members = [np.flatnonzero((sections.segment == k) & ~sections.is_gap) for k in learned]
     in_cm = metres(parse_depth_units(unit) or "cm") / 0.01
-    top_limits = _top_age_limits(options, dates)
+    top_limits = _top_age_limits(options, dates, anchors)
     levels = [lead.supported_shape, lead.supported_shape / lead.supported_mean]
     prior = Prior(
         thickness=sections.thickness,
@@ -211,14 +211,14 @@ def _extent(dated: Floats, options: Options, breaks: Breaks) -> tuple[float, flo
     return float(top), float(bottom), float(last)
 
 
-def _inside(breaks: Breaks, boundaries: Floats, top: float, bottom: float) -> tuple[Floats, Floats]:
+def _inside(breaks: Breaks, boundaries: Floats, dated: Floats) -> tuple[Floats, Floats]:
     """The slump-free depths of the hiatuses and the boundaries, once they have been checked."""
     found = breaks.slump_free(breaks.hiatuses), breaks.slump_free(boundaries)
     for name, true, free in zip(
         ("hiatus", "boundary"), (breaks.hiatuses, boundaries), found, strict=True
     ):
         within = (breaks.slumps[:, 0] < true[:, None]) & (true[:, None] < breaks.slumps[:, 1])
-        if (wrong := (free <= top) | (free >= bottom) | within.any(axis=1)).any():
+        if (wrong := (free <= dated.min()) | (free >= dated.max()) | within.any(axis=1)).any():
             raise ValueError(
                 f"The {name} at {true[wrong][0]:g} lies outside the dates or inside a slump, where "
                 f"nothing can be learnt of it. Check its depth and unit, or leave it out."
@@ -274,12 +274,16 @@ def _memory(options: Options) -> tuple[float, float]:
     return strength * options.mem_mean, strength * (1 - options.mem_mean)
 
 
-def _top_age_limits(options: Options, dates: Sequence[Date]) -> tuple[float, float]:
+def _top_age_limits(
+    options: Options, dates: Sequence[Date], anchors: _Anchors
+) -> tuple[float, float]:
     known = [
         d.value - 5 * d.error for d in dates if d.curve.name == CALENDAR and d.value < YOUNGEST
     ]
     low = min([YOUNGEST, *known]) if options.youngest is None else options.youngest
-    high = _OLDEST if options.oldest is None else options.oldest
+    # With no limit, a chain can stray to a curve's old end, where the large errors then hold it.
+    beyond = max(low, anchors.ages.max()) + 10 * anchors.errors.max()
+    high = beyond if options.oldest is None else options.oldest
     if not -np.inf < low <= high:
         raise ValueError(
             f"youngest and oldest are in cal BP, in that order, and not {low!r} and {high!r}."

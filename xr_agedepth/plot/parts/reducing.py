@@ -48,7 +48,8 @@ def as_array(obj: xr.DataArray | xr.Dataset, proxies: Names = None) -> xr.DataAr
         elif len(obj.data_vars) == 1:
             (obj,) = obj.data_vars.values()
         else:
-            obj = obj["composite"] if "composite" in obj else with_iterations(obj)
+            name = next((name for name in ("signal", "composite") if name in obj), None)
+            obj = obj[name] if name and "composite" in obj else with_iterations(obj)
     obj = as_iterations(obj)
     if proxies is None:
         return obj
