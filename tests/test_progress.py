@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import dask
 import dask.array as da
+import numba
 import pytest
 import xarray as xr
 
@@ -68,3 +69,14 @@ def test_bars_do_not_nest_and_end_with_an_error(monkeypatch, tmp_path):
         dask.delayed(divmod)(1, 0).compute()
     assert "Saving" not in sys.stderr.getvalue()
     assert not dask.callbacks.Callback.active
+
+
+@pytest.mark.parametrize("stream", [Terminal, io.StringIO])
+def test_compiling_is_announced_once_and_only_when_it_happens(monkeypatch, stream):
+    monkeypatch.setattr(sys, "stderr", stream())
+    double = numba.njit(lambda x: 2 * x)
+    for name in ("the first", "the second"):
+        with progress.compiling(name):
+            assert double(1) == double(1.0) == 2
+    shown = sys.stderr.getvalue()
+    assert shown.count("Compiling") == shown.count("the first") == (stream is Terminal)

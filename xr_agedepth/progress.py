@@ -1,4 +1,4 @@
-"""Progress bars for long jobs: shown in a terminal or notebook, silent anywhere else."""
+"""Progress bars and notices: shown in a terminal or notebook, silent anywhere else."""
 
 import sys
 import threading
@@ -39,6 +39,32 @@ def _bar(description: str, **options: Any) -> Any:
 def steps(iterable: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate, with a bar if the loop is long and somebody is watching."""
     return iter(_bar(description, iterable=iterable, total=total) if _watched() else iterable)
+
+
+@contextmanager
+def compiling(what: str) -> Iterator[None]:
+    """Say once that ``what``, such as "the trend sampler", is compiling, if Numba starts to.
+
+    Kernels that are in memory or in the cache on disk give no notice.
+    """
+    if not _watched():
+        yield
+        return
+    from numba.core import event
+
+    untold = threading.Lock()
+
+    class Notice(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if untold.acquire(blocking=False):
+                message = f"Compiling {what}. This takes some seconds, and only the first time."
+                print(message, file=sys.stderr, flush=True)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
 
 
 class _TaskBar(Callback):
