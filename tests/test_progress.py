@@ -79,4 +79,4 @@ def test_compiling_is_announced_once_and_only_when_it_happens(monkeypatch, strea
         with progress.compiling(name):
             assert double(1) == double(1.0) == 2
     shown = sys.stderr.getvalue()
-    assert shown.count("Compiling") == shown.count("the first") == (stream is Terminal)
+    assert shown.count("Compiling") == shown.count("Compiling the first") == (stream is Terminal)
