@@ -82,6 +82,11 @@ def tabulate(prior: Prior, offset: float = 0.0, scale: float = 1.0) -> Floats:
     return np.pad(table, ((0, 0), (0, nodes.size - x.size)), mode="edge")
 
 
+def look_up(table: Floats, x: Floats) -> Floats:
+    """`log_prior` for an array, outside a kernel."""
+    return np.asarray(np.interp(x, table[0], table[1], left=-np.inf, right=-np.inf))
+
+
 @leaf_kernel
 def log_prior(table: Floats, x: float) -> float:
     """The log density at ``x`` from a table made by `tabulate`; -inf outside its support."""

@@ -1,236 +1,171 @@
-"""The sampler of every trend model: starting, tuning and running its chains.
-
-The model, in the standard units of `state`, is
-
-    value[i] ~ Normal(f(t[i]) + drift[i] * t[i], value_variance[i] + sigma**2)
-    t = unshared + scores @ loadings
-    unshared[i] ~ Normal(age[i], age_variance[i]),    scores ~ Normal(0, 1)
-
-The curve f is a weighted sum of basis functions. Their weights are the *coefficients*, and the few
-parameters that the functions depend on are the *shape*: change points, or an amplitude and a length
-scale. For a table, the true ages t also come from a normal distribution that is learned.
-
-One sweep has these steps, each of which leaves the posterior unchanged.
-
-1. `update_curve`: the shape and sigma with the coefficients integrated out, then the coefficients.
-   This is done with the ages fixed and, where they matter, with the ages moving too.
-2. `update_jointly`, where ages and curve are strongly coupled: a Hamiltonian step on all ages.
-3. `update_on_tangents`: sigma together with the unshared ages, then each of those alone.
-4. `update_on_curve`, for a bent curve: each unshared age again, with no approximation.
-5. `update_population`, for a table: the mean and spread of the true ages.
-"""
+"""The sampler of bent curves: starting, tuning and running its chains. `sweep` has the steps."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from xr_agedepth._jit import kernel
 from xr_agedepth._mcmc.chains import Sampling, generators, side_by_side, stages
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend import state
-from xr_agedepth.inference.trend.age_steps import (
-    residuals,
-    shrink_ages,
-    true_ages,
-    update_on_curve,
-    update_on_tangents,
-    update_population,
-)
-from xr_agedepth.inference.trend.algebra import assign
-from xr_agedepth.inference.trend.curve_steps import update_curve
-from xr_agedepth.inference.trend.curves import evaluate, wave_count
-from xr_agedepth.inference.trend.joint_step import update_jointly
+from xr_agedepth.inference.trend.curves import empty_basis, evaluate
 from xr_agedepth.inference.trend.likelihood import log_likelihood
-from xr_agedepth.inference.trend.state import Chain, Problem, Trace, Tuning
+from xr_agedepth.inference.trend.population import first_given
+from xr_agedepth.inference.trend.problem import free_scatter, into_support
+from xr_agedepth.inference.trend.scatter import empty_noise
+from xr_agedepth.inference.trend.state import Chain, Position, Problem, Record, Trace, Tuning
+from xr_agedepth.inference.trend.sweep import advance
 
 _WARMUP = (25, 25, 50, 100)
-_TARGET_ACCEPTANCE = 0.65
 # Share of the scatter that age errors explain, below which plain Gibbs steps mix well.
 _WEAK_COUPLING = 0.2
+_COMPONENTS = 48
+_BANDWIDTH = 0.55  # Of a component of the proposal, over the spread of the posterior.
 
 
-@kernel
-def _advance(
-    problem: Problem,
-    chain: Chain,
-    tuning: Tuning,
-    out: Trace,
-    grid: Floats,
-    thin: int,
-    warming: bool,
-    rng: np.random.Generator,
-) -> None:
-    for draw in range(out.sigma.size):
-        for _ in range(thin):
-            for ages_move, tries in enumerate(tuning.tries):
-                if tries or not ages_move:
-                    update_curve(problem, chain, tuning, tries, ages_move == 1, rng)
-            if tuning.coupled:
-                gain = update_jointly(problem, chain, tuning, rng)
-                if warming:
-                    acceptance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
-                    change = np.exp((acceptance - _TARGET_ACCEPTANCE) / np.sqrt(draw + 4))
-                    step = chain.scalars[state.STEP] * change
-                    chain.scalars[state.STEP] = min(max(step, 0.05), 3.0)
-            update_on_tangents(problem, chain, tuning, rng)
-            if chain.shape.size or problem.families[state.TRUE_AGE] == state.TABULATED:
-                update_on_curve(problem, chain, tuning, rng)
-            if problem.families[state.TRUE_AGE] == state.LEARNED:
-                update_population(problem, chain, rng)
-                shrink_ages(problem, chain)
-        out.sigma[draw] = chain.scalars[state.RESIDUAL]
-        assign(out.shape[draw], chain.shape)
-        assign(out.linear[draw], chain.coefficients[: 1 + problem.slopes])
-        assign(out.age[draw], true_ages(chain.unshared, chain.shift))
-        if warming:
-            assign(out.unshared[draw], chain.unshared)
-        else:
-            level, rate = evaluate(problem, chain.shape, chain.coefficients, grid)
-            assign(out.level[draw], level)
-            assign(out.rate[draw], rate)
-            log_likelihood(problem, chain, out.log_likelihood[draw])
-
-
-class TrendSampler:
+class CurveSampler:
     """Chains that have been warmed up, and can be run for as long as it takes."""
 
-    def __init__(self, problem: Problem, shape_size: int, grid: Floats, sampling: Sampling) -> None:
+    def __init__(self, problem: Problem, grid: Floats, sampling: Sampling) -> None:
         self._problem, self._grid = problem, grid
         self._rngs = generators(sampling.seed, sampling.chains)
-        self._chains = [_start(problem, shape_size, rng) for rng in self._rngs]
-        self._tuning = _first_tuning(problem)
+        self._chains = [_start(problem, rng) for rng in self._rngs]
+        self._tuning = _first_tuning(problem, self._chains)
 
     def warm_up(self, thin: int) -> None:
         for length in _WARMUP:
-            draws = self._run(length, thin, np.empty(0), warming=True)
-            self._tuning = _retune(self._problem, self._chains, self._tuning, draws)
+            records: list[Any] = [None] * len(self._chains)
+            side_by_side(partial(self._warm, records, length, thin), len(self._chains))
+            # The first draws were still settling.
+            parts = zip(*records, strict=True)
+            recent = Record(*(np.concatenate([a[length // 4 :] for a in part]) for part in parts))
+            self._tuning = _retune(self._problem, self._tuning, recent)
 
     def sample(self, draws: int, thin: int) -> Trace:
         """Draws in standard units, with the leading dimensions (chain, draw)."""
-        return self._run(draws, thin, self._grid, warming=False)
-
-    def _run(self, draws: int, thin: int, grid: Floats, *, warming: bool) -> Trace:
-        problem, leading = self._problem, (len(self._chains), draws)
-        samples = problem.age.size
-        out = Trace(
-            sigma=np.empty(leading),
-            shape=np.empty((*leading, self._chains[0].shape.size)),
-            linear=np.empty((*leading, 1 + problem.slopes)),
-            age=np.empty((*leading, samples)),
-            unshared=np.empty((*leading, samples if warming else 0)),
-            level=np.empty((*leading, grid.size)),
-            rate=np.empty((*leading, grid.size)),
-            log_likelihood=np.empty((*leading, 0 if warming else samples)),
-        )
-
-        def advance(stage: slice, index: int) -> None:
-            chain, part = self._chains[index], Trace(*(array[index, stage] for array in out))
-            _advance(problem, chain, self._tuning, part, grid, thin, warming, self._rngs[index])
-
-        for stage in [slice(None)] if warming else stages(draws, "Fitting the trend"):
-            side_by_side(partial(advance, stage), len(self._chains))
+        curve, rows, grid = self._problem.curve, self._problem.samples.age.size, self._grid.size
+        sizes = (self._chains[0].position.hyper.size, 1 + curve.slopes, rows, grid, grid, rows)
+        out = Trace(*(np.empty((len(self._chains), draws, size)) for size in sizes))
+        for stage in stages(draws, "Fitting the trend"):
+            side_by_side(partial(self._keep, out, stage, thin), len(self._chains))
         return out
 
+    def _warm(self, records: list[Record], draws: int, thin: int, index: int) -> None:
+        records[index] = self._run(index, draws, thin, warming=True)
 
-def _start(problem: Problem, shape_size: int, rng: np.random.Generator) -> Chain:
+    def _keep(self, out: Trace, stage: slice, thin: int, index: int) -> None:
+        record, curve = self._run(index, stage.stop - stage.start, thin), self._problem.curve
+        level, rate = evaluate(curve, record.hyper, record.coefficients, self._grid)
+        linear, density = (
+            record.coefficients[:, : 1 + curve.slopes],
+            log_likelihood(self._problem, record),
+        )
+        for array, part in zip(
+            out, (record.hyper, linear, record.age, level, rate, density), strict=True
+        ):
+            array[index, stage] = part
+
+    def _run(self, index: int, draws: int, thin: int, *, warming: bool = False) -> Record:
+        chain = self._chains[index]
+        sizes = [part.size for part in chain.position] + [chain.work.age.size] * 4
+        record = Record(*(np.empty((draws, size)) for size in sizes))
+        advance(self._problem, chain, self._tuning, record, thin, warming, self._rngs[index])
+        return record
+
+
+def _start(problem: Problem, rng: np.random.Generator) -> Chain:
     """A chain at a random place, so that R-hat can tell if chains stay apart."""
-
-    def supported(parameter: int, values: Floats, room: float = 1.0) -> Floats:
-        lower, upper = problem.tables[parameter, 0, [0, -1]]
-        if parameter in (state.SIGMA, state.AMPLITUDE, state.LENGTH_SCALE):
-            lower = max(lower, 0)
-        margin = min(upper - lower, room) * rng.uniform(0.01, 0.1, values.shape)
-        return np.clip(values, lower + margin, upper - margin).astype(float)
-
-    size = 1 + problem.slopes
-    if problem.curve == state.PIECEWISE:
-        shape = np.sort(supported(state.CHANGEPOINT, rng.uniform(-1, 1, shape_size)))
+    curve, samples, priors = problem
+    supported = partial(into_support, priors, rng)
+    if curve.kind == state.PIECEWISE:
+        shape = np.sort(supported(state.CHANGEPOINT, rng.uniform(-1, 1, curve.slopes - 1)))
     else:
-        size += wave_count(problem.reach, problem.shortest)
         # From a long length scale, a chain could take real wiggles for noise and stay there.
-        short = problem.shortest * rng.uniform(1, 2, 1)
-        length_scale = supported(state.LENGTH_SCALE, short, problem.shortest)
+        length = supported(
+            state.LENGTH_SCALE, curve.shortest * rng.uniform(1, 2, 1), curve.shortest
+        )
         amplitude = supported(state.AMPLITUDE, rng.uniform(0.5, 2, 1))
-        shape = np.concatenate([amplitude, np.maximum(length_scale, problem.shortest)])
-    coefficients, unshared = np.zeros(size), problem.age.copy()
-    for index in range(1 + problem.slopes):
-        parameter = state.SLOPE if index else state.INTERCEPT
-        if problem.families[parameter] == state.TABULATED:
-            coefficients[index] = supported(parameter, np.zeros(1))[0]
-    if problem.families[state.TRUE_AGE] == state.TABULATED:
-        unshared = np.where(problem.age_variance > 0, supported(state.TRUE_AGE, unshared), unshared)
-    sigma = supported(state.SIGMA, rng.uniform(0.1, 0.5, 1))[0]
-    chain = Chain(
-        scalars=np.array([sigma, *problem.moments[state.TRUE_AGE], 0.5]),
-        shape=shape,
-        coefficients=coefficients,
-        prior_mean=np.zeros(size),
-        prior_precision=np.ones(size),
-        unshared=unshared,
-        unshared_mean=problem.age.copy(),
-        unshared_variance=problem.age_variance.copy(),
-        scores=np.zeros(len(problem.loadings)),
-        shift=np.zeros(unshared.size),
+        shape = np.log([*amplitude, *np.maximum(length, 1.001 * curve.shortest)])
+    scores = rng.standard_normal(2) * (len(free_scatter(priors)) > 1)
+    hyper = np.r_[np.log(supported(state.SIGMA, rng.uniform(0.1, 0.5, 1))), scores, shape]
+    rows, factors = samples.age.size, len(samples.loadings)
+    functions = empty_basis(curve, rows)
+    most, coefficients = functions.shape[1] + factors, np.zeros(functions.shape[1])
+    for index in range(1 + curve.slopes):
+        if priors.families[min(index, 1)] == state.TABULATED:
+            coefficients[index] = supported(min(index, 1), np.zeros(1))[0]
+    given, errors = first_given(problem, most), np.zeros(factors + rows)
+    if priors.families[state.TRUE_AGE] == state.TABULATED:
+        move = supported(state.TRUE_AGE, samples.age) - samples.age
+        np.divide(move, given.root, out=errors, where=given.root > 0)
+
+    def regression() -> tuple[Floats, Floats]:
+        return np.empty((most, rows)), np.empty((most, most))
+
+    position = Position(hyper, coefficients, errors)
+    return Chain(
+        np.array([1.0, 0.5]),
+        position,
+        Position(*(part.copy() for part in position)),
+        given,
+        empty_noise(rows),
+        state.Work(np.empty(rows), functions, *regression(), np.empty(most), *np.zeros((4, rows))),
+        state.Guide(*regression(), *np.empty((2, rows)), *np.zeros((4, most + rows))),
     )
-    if problem.families[state.TRUE_AGE] in (state.NORMAL, state.LEARNED):
-        shrink_ages(problem, chain)
-    return chain
 
 
-def _first_tuning(problem: Problem) -> Tuning:
+def _first_tuning(problem: Problem, chains: list[Chain]) -> Tuning:
+    free = free_scatter(problem.priors)
+    free += [state.SHAPE, state.SHAPE + 1] * (problem.curve.kind != state.PIECEWISE)
     return Tuning(
-        age=problem.age,
-        unshared=problem.age,
+        errors=chains[0].position.errors.copy(),
         sigma=0.1,
-        widths=np.ones(1 + problem.slopes),
+        widths=np.ones(1 + problem.curve.slopes),
         edges=np.array([-1.0, 1.0]),
-        log_shape=np.array([0.0, -1.5]),
-        log_shape_root=0.7 * np.eye(2),
-        **_effort(problem, coupled=bool(problem.loadings.size)),
+        free=np.array(free),
+        root=0.5 * np.eye(len(free)),
+        centres=np.stack([chain.position.hyper[free] / 0.5 for chain in chains]),
+        **_effort(problem, coupled=bool(problem.samples.loadings.size)),
     )
 
 
 def _effort(problem: Problem, *, coupled: bool) -> dict[str, Any]:
-    """Whether ages move with the curve, and the proposals in a step that leave and move them."""
-    points = problem.slopes - 1
-    if problem.curve != state.PIECEWISE:
-        tries = (2, 2) if coupled else (4, 0)
-    elif points:
-        tries = (12 * points - 5, 3 + 3 * points if coupled else 0)
+    """The proposals in a sweep that carry the ages and that leave them."""
+    points, extra = problem.curve.slopes - 1, len(free_scatter(problem.priors)) - 1
+    if problem.curve.kind != state.PIECEWISE:
+        carried, tries = (2 + extra // 2, 2) if coupled else (0, 3 + extra)
     else:
-        tries = (0, 2 if problem.loadings.size else 0)
-    return {"coupled": coupled, "tries": tries}
+        carried, tries = (4 + 3 * points) * coupled, max(12 * points - 3, 2) + extra
+    share = 1 - (3 + extra) / (carried + tries) if points > 0 else 0.0
+    return {"carried_tries": carried, "tries": tries, "points_share": share}
 
 
-def _retune(problem: Problem, chains: list[Chain], old: Tuning, draws: Trace) -> Tuning:
-    """Tune to the latest draws of all chains, less those that were still settling."""
-    recent = Trace(*(array[:, array.shape[1] // 4 :] for array in draws))
-    coupling = max(_coupling(problem, chain) for chain in chains)
+def _retune(problem: Problem, old: Tuning, recent: Record) -> Tuning:
+    """Tune to the latest draws of all chains."""
+    visited = recent.hyper[:, old.free]
+    mean, spread = visited.mean(axis=0), np.atleast_2d(np.cov(visited.T))
+    root = _BANDWIDTH * np.linalg.cholesky(spread + 0.02 * old.root @ old.root.T)
+    chosen = visited[np.linspace(0, len(visited) - 1, _COMPONENTS).astype(int)]
+    centres = np.linalg.solve(root, (mean + 0.9 * (chosen - mean)).T).T
+    coupled = bool(problem.samples.loadings.size) or _coupling(problem, recent) > _WEAK_COUPLING
     new = old._replace(
-        age=recent.age.mean((0, 1)),
-        unshared=recent.unshared.mean((0, 1)),
-        sigma=float(np.median(recent.sigma)),
-        widths=np.maximum(recent.linear.std((0, 1)), old.widths / 30),
-        **_effort(problem, coupled=bool(problem.loadings.size) or coupling > _WEAK_COUPLING),
+        errors=recent.errors.mean(axis=0),
+        sigma=float(np.exp(np.median(recent.hyper[:, state.LOG_SIGMA]))),
+        widths=np.maximum(recent.coefficients[:, : old.widths.size].std(axis=0), old.widths / 30),
+        root=np.ascontiguousarray(root),
+        centres=np.ascontiguousarray(centres),
+        **_effort(problem, coupled=coupled),
     )
-    if not recent.shape.size:
+    if problem.curve.slopes < 2:
         return new
-    if problem.curve == state.PIECEWISE:
-        # Rounded, or a change point could sit on an edge and rounding errors decide its bin.
-        visited = np.quantile(recent.shape, np.linspace(0, 1, 24)).round(9)
-        return new._replace(edges=np.union1d(visited, np.linspace(-1, 1, 13)))
-    logs = np.log(recent.shape.reshape(-1, 2))
-    root = np.linalg.cholesky(np.cov(logs.T) + 1e-4 * np.eye(2))
-    return new._replace(log_shape=logs.mean(0), log_shape_root=root)
+    # Rounded, or a change point could sit on an edge and rounding errors decide its bin.
+    points = np.quantile(recent.hyper[:, state.SHAPE :], np.linspace(0, 1, 24)).round(9)
+    return new._replace(edges=np.union1d(points, np.linspace(-1, 1, 13)))
 
 
-@kernel
-def _coupling(problem: Problem, chain: Chain) -> float:
+def _coupling(problem: Problem, recent: Record) -> float:
     """The share of what the values say about the curve that is lost to the age errors."""
-    gradient, left, total = residuals(problem, chain, chain.unshared)[1], 0.0, 0.0
-    for i in range(gradient.size):
-        noise = problem.value_variance[i] + chain.scalars[state.RESIDUAL] ** 2
-        left += 1 / (noise + gradient[i] ** 2 * chain.unshared_variance[i])
-        total += 1 / noise
-    return 1 - left / total
+    few = Record(*(np.ascontiguousarray(part[::8]) for part in recent))
+    gradient = evaluate(problem.curve, few.hyper, few.coefficients, few.age)[1]
+    blurred = few.variance + ((gradient + problem.samples.drift) * few.root) ** 2
+    return float(np.quantile(1 - (1 / blurred).sum(axis=1) / (1 / few.variance).sum(axis=1), 0.8))

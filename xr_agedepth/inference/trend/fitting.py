@@ -14,6 +14,8 @@ from xr_agedepth.inference.trend.observations import from_table
 from xr_agedepth.inference.trend.problem import named_model
 from xr_agedepth.inference.trend.run import Options, run
 
+_AGE_ERRORS = ("correlated", "independent", "ignore")
+
 
 def fit_trend(
     age: ArrayLike,
@@ -23,7 +25,8 @@ def fit_trend(
     value_error: ArrayLike = 0,
     model: str = "linear",
     n_changepoints: int | None = None,
-    age_errors: str = "independent",
+    age_errors: str | None = None,
+    scatter: str = "correlated",
     scale: str | None = None,
     units: str | None = None,
     grid: ArrayLike | None = None,
@@ -37,11 +40,10 @@ def fit_trend(
 ) -> xr.DataTree:
     """Fit a trend to a table whose ages and values both have errors.
 
-    Each value is normal about the curve at its *true* age, with its own error and a residual
-    ``sigma``. Each age is normal about the true age. The true ages come from a normal
-    distribution whose mean and spread are learned, which undoes the flattening of the slope that
-    age errors cause. Rows with a missing entry are dropped, with a warning, and counted in the
-    attribute ``dropped_rows``. Computes at once, and warns if the chains have not converged.
+    Each value is normal about the curve at its *true* age, with its own error and a further
+    scatter whose size and memory are learned. Rows with a missing entry are dropped, with a
+    warning, and counted in the attribute ``dropped_rows``. Computes at once, and warns if the
+    chains have not converged.
 
     Parameters
     ----------
@@ -55,8 +57,13 @@ def fit_trend(
         which is then the rate.
     n_changepoints : int, optional
         From 1 (the default) to 12, for ``model="changepoint"``.
-    age_errors : {"independent", "ignore"}
-        With ``"ignore"`` the ages are taken as exact, for comparison.
+    age_errors : {"correlated", "independent", "ignore"}, optional
+        ``"correlated"`` is for ages from an age-depth model, and ``"independent"`` for points that
+        were dated one by one. By default the table decides, or a ``ValueError`` asks if it could be
+        either. The attribute ``age_errors`` records the choice. ``"ignore"`` takes ages as exact.
+    scatter : {"correlated", "independent"}
+        Whether the scatter about the curve may have a memory. The default allows for white noise
+        too. ``"independent"`` assumes it, as the published models do.
     scale : {"BP", "ka", "Ma", "b2k", "CE"}, optional
         By default the one that the ``units`` attribute or the name of ``age`` states. With a scale,
         rates are per year forward in time. With none they are per unit of ``age``, as it is.
@@ -71,9 +78,9 @@ def fit_trend(
         The age whose value that leaves unchanged. By default the youngest (with no scale, highest).
     priors : mapping, optional
         SciPy distributions in the data's units, by the names in ``posterior``. ``"phi"``, which is
-        ``1 / (sqrt(2) * length_scale)``, can stand for the length scale. ``"true_age"`` also takes
-        ``"flat"``, for ages that summarise the posterior of an age-depth model. The defaults do
-        not depend on units or on the origin of the axis.
+        ``1 / (sqrt(2) * length_scale)``, can stand for the length scale. ``"true_age"``, which is for
+        independent age errors, also takes ``"flat"``. The defaults do not depend on units or on
+        the origin of the axis.
     chains, draws : int
         The number of chains, and the draws kept of each.
     thin : int, optional
@@ -85,15 +92,23 @@ def fit_trend(
     -------
     DataTree
         ``posterior`` holds ``intercept``, ``slope`` (per unit of the age axis), ``sigma``,
-        ``changepoint``, ``amplitude`` and ``length_scale``, as the model has them, and
-        ``true_age``. ``predictions`` holds ``level`` and ``rate`` of the curve, without the
-        scatter about it, by ``(chain, draw, age)``. Also ``observed_data`` and ``log_likelihood``.
+        ``scatter_memory``, ``scatter_share``, ``changepoint``, ``amplitude`` and ``length_scale``,
+        as the model has them, and ``true_age``. ``predictions`` holds ``level`` and ``rate`` of the
+        curve, without the scatter about it, by ``(chain, draw, age)``. Also ``observed_data`` and
+        ``log_likelihood``.
 
     Notes
     -----
-    The model is ``value ~ Normal(f(t), value_error**2 + sigma**2)`` and ``age ~ Normal(t,
-    age_error**2)``, for true ages ``t`` and a curve ``f``. A Gaussian process is represented by
-    sine waves, which keep its covariance to a few millionths.
+    The model is ``value ~ Normal(f(t) + scatter, value_error**2)``, for true ages ``t`` and a curve
+    ``f``. The scatter has the variance ``sigma**2``. Between two rows whose given ages differ by
+    ``lag``, its correlation is ``scatter_share * exp(-lag / scatter_memory)``.
+
+    With independent age errors, ``age ~ Normal(t, age_error**2)``, and the true ages come from a
+    normal distribution whose mean and spread are learned. That undoes the flattening of the slope
+    that such errors cause. With correlated ones, ``t`` is normal about ``age``, with a correlation
+    that is typical of age-depth models. An ensemble gives the real one: see `fit_core_trend`.
+
+    A Gaussian process is represented by sine waves, which keep its covariance to a few millionths.
 
     References
     ----------
@@ -113,12 +128,9 @@ def fit_trend(
     >>> round(float(fit.posterior["slope"].mean()), 3)
     0.002
     """
-    if age_errors not in ("independent", "ignore"):
-        raise ValueError(
-            f"For a table, age_errors must be 'independent' or 'ignore', not {age_errors!r}. "
-            f"'correlated' needs an ensemble: use core.agedepth.fit_trend."
-        )
-    chosen = named_model(model, n_changepoints)
+    if age_errors is not None:
+        one_of("age_errors", age_errors, _AGE_ERRORS)
+    chosen = named_model(model, n_changepoints, scatter)
     columns = {"age": age, "value": value, "age_error": age_error, "value_error": value_error}
     observations = from_table({**columns, "gia_rate": gia_rate}, scale=scale, units=units)
     options = Options(
@@ -133,6 +145,7 @@ def fit_core_trend(
     *,
     model: str = "linear",
     age_errors: str = "correlated",
+    scatter: str = "correlated",
     n_changepoints: int | None = None,
     tide_gauges: Any = None,
     grid: ArrayLike | None = None,
@@ -161,7 +174,7 @@ def fit_core_trend(
     tide_gauges : DataFrame, Dataset or dict, optional
         More rows, with the columns ``age``, ``value`` and optionally ``value_error`` and
         ``age_error``. Their ages are on the core's scale, unless their ``units`` state another.
-    model, n_changepoints, grid, gia_rate, gia_reference, priors, chains, draws, thin, seed
+    model, scatter, n_changepoints, grid, gia_rate, gia_reference, priors, chains, draws, thin, seed
         As for `fit_trend`.
 
     Returns
@@ -187,10 +200,10 @@ def fit_core_trend(
     >>> round(float(fit.predictions["rate"].mean()), 3)
     0.002
     """
-    one_of("age_errors", age_errors, ("correlated", "independent", "ignore"))
+    one_of("age_errors", age_errors, _AGE_ERRORS)
     if np.ndim(gia_rate):
         raise ValueError("For a core, gia_rate must be one number.")
-    chosen = named_model(model, n_changepoints)
+    chosen = named_model(model, n_changepoints, scatter)
     observations = from_core(core, proxy, correlated=age_errors == "correlated", gia_rate=gia_rate)
     if tide_gauges is not None:
         observations = with_gauges(observations, tide_gauges, gia_rate)

@@ -1,87 +1,72 @@
-"""The log likelihood of each value, with the sample's own age error integrated out.
+"""The log likelihood of each value given the others, with its own age error integrated out.
 
-Given its true age a sample would be fitted by a parameter of its own, and leave-one-out
-estimates would fail. The shifts that samples share are parameters like any other: given them the
-values are independent.
+Given its true age a sample would be fitted by a parameter of its own, and leave-one-out estimates
+would fail. The shifts that samples share are parameters like any other. Where the scatter has a
+memory, it is the density given the other values that leave-one-out needs (Bürkner, Gabry and
+Vehtari 2021, Computational Statistics 36, 1243).
 """
-
-import math
 
 import numpy as np
 
-from xr_agedepth._jit import inline_kernel, kernel
-from xr_agedepth._mcmc.priors import log_prior
-from xr_agedepth._types import Floats
-from xr_agedepth.inference.trend.age_steps import residuals
+from xr_agedepth._mcmc.priors import look_up
+from xr_agedepth._types import Floats, Ints
 from xr_agedepth.inference.trend.curves import evaluate
-from xr_agedepth.inference.trend.state import RESIDUAL, TABULATED, TRUE_AGE, Chain, Problem
+from xr_agedepth.inference.trend.state import TABULATED, TRUE_AGE, Problem, Record
 
-_PIECES = 16
-_REACH = 4.0  # Standard deviations of age that the pieces span on either side.
-# Departure from the tangent at 2.5 standard deviations of age, over the spread of the value, up to
-# which the curve counts as straight.
+_KNOTS = np.linspace(-4, 4, 17)  # Ends of the chords, in standard deviations of age.
+_ENDS = np.r_[-np.inf, _KNOTS[1:-1], np.inf]
+# Departure from the tangent at 2.5 standard deviations of age on either side, over the spread of
+# the value, up to which the curve counts as straight.
 _BEND = 0.15
 
 
-@inline_kernel
-def _normal_mass(lower: float, upper: float) -> float:
-    if lower > 0:
-        lower, upper = -upper, -lower
-    return 0.5 * (math.erfc(-upper / math.sqrt(2)) - math.erfc(-lower / math.sqrt(2)))
+def log_normal(gap: Floats, variance: Floats) -> Floats:
+    """The normal log density, in place of ``gap``. It spoils ``variance``."""
+    gap *= gap
+    gap /= variance
+    variance *= 2 * np.pi
+    gap += np.log(variance, out=variance)
+    gap *= -0.5
+    return gap
 
 
-@inline_kernel
-def _along_chords(problem: Problem, chain: Chain, i: int, noise: float) -> float:
-    """The density of value ``i``, integrated exactly along chords of the curve."""
-    mean, sd = chain.unshared_mean[i] + chain.shift[i], np.sqrt(chain.unshared_variance[i])
-    width, age = 2 * _REACH / _PIECES, np.empty(_PIECES + 1)
-    for k in range(age.size):
-        age[k] = mean + sd * (k * width - _REACH)
-    level = evaluate(problem, chain.shape, chain.coefficients, age)[0]
-    total = normaliser = 0.0
-    for k in range(_PIECES):
-        start = k * width - _REACH
-        slope = (level[k + 1] - level[k]) / width + problem.drift[i] * sd
-        gap = problem.value[i] - problem.drift[i] * age[k] - level[k] + slope * start
-        variance = noise + slope**2
-        centre, spread = slope * gap / variance, np.sqrt(noise / variance)
-        lower, upper = start if k else -np.inf, start + width if k < _PIECES - 1 else np.inf
-        mass = _normal_mass((lower - centre) / spread, (upper - centre) / spread)
-        if problem.families[TRUE_AGE] == TABULATED:
-            prior = np.exp(log_prior(problem.tables[TRUE_AGE], (age[k] + age[k + 1]) / 2))
-            mass *= prior
-            normaliser += prior * _normal_mass(lower, upper)
-        total += mass * np.exp(-0.5 * gap**2 / variance) / np.sqrt(2 * np.pi * variance)
-    return total / normaliser if normaliser else total
+def log_likelihood(problem: Problem, draws: Record) -> Floats:
+    """By (draw, sample). Where the curve is straight across an age error, the integral is normal."""
+    curve, samples, priors = problem
+    mean = draws.age - draws.root * draws.errors[:, len(samples.loadings) :]
+    level, gradient = evaluate(curve, draws.hyper, draws.coefficients, mean)
+    gap = samples.value - samples.drift * mean - draws.expected - level
+    variance = draws.variance + ((gradient + samples.drift) * draws.root) ** 2
+    bent = np.full(gap.shape, priors.families[TRUE_AGE] == TABULATED) & (draws.root > 0)
+    if draws.root.any():
+        for reach in (-2.5 * draws.root, 2.5 * draws.root):
+            aside = evaluate(curve, draws.hyper, draws.coefficients, mean + reach)[0]
+            bent |= (aside - level - gradient * reach) ** 2 > _BEND**2 * variance
+    out = log_normal(gap, variance)
+    if bent.any():
+        draw, sample = np.nonzero(bent)
+        density = _along_chords(problem, draws, draw, sample, mean[bent])
+        # It underflows only for an outlier, which the tangent marks as such.
+        out[bent] = np.log(density, out=out[bent], where=density > 0)
+    return out
 
 
-@kernel
-def log_likelihood(problem: Problem, chain: Chain, out: Floats) -> None:
-    """Fill ``out``. Where the curve is straight across an age error, the integral is normal."""
-    gap, gradient = residuals(problem, chain, chain.unshared_mean)
-    variance, scatter = np.empty(out.size), chain.scalars[RESIDUAL] ** 2
-    for i in range(out.size):  # Apart from the logarithms, so that this vectorises.
-        variance[i] = (
-            problem.value_variance[i] + scatter + gradient[i] ** 2 * chain.unshared_variance[i]
-        )
-        out[i] = gap[i] ** 2 / variance[i]
-    for i in range(out.size):
-        out[i] = -0.5 * (out[i] + np.log(2 * np.pi * variance[i]))
-    tabulated = problem.families[TRUE_AGE] == TABULATED
-    if not (chain.shape.size or tabulated):
-        return
-    bend = np.zeros(out.size)
-    for side in range(2 if chain.shape.size else 0):
-        unshared = chain.unshared_mean.copy()
-        for i in range(out.size):
-            unshared[i] += (5 * side - 2.5) * np.sqrt(chain.unshared_variance[i])
-        aside = residuals(problem, chain, unshared)[0]
-        for i in range(out.size):
-            bend[i] += (
-                aside[i] - gap[i] + gradient[i] * (unshared[i] - chain.unshared_mean[i])
-            ) ** 2
-    for i in range(out.size):
-        if chain.unshared_variance[i] > 0 and (tabulated or bend[i] > _BEND**2 * variance[i]):
-            density = _along_chords(problem, chain, i, problem.value_variance[i] + scatter)
-            if density > 0:  # It underflows only for an outlier, which the tangent marks as such.
-                out[i] = np.log(density)
+def _along_chords(
+    problem: Problem, draws: Record, draw: Ints, sample: Ints, mean: Floats
+) -> Floats:
+    """The density of each of these values, integrated exactly along chords of the curve."""
+    from scipy.special import ndtr
+
+    (curve, samples, priors), where = problem, (draw, sample, None)
+    age = mean[:, None] + draws.root[where] * _KNOTS
+    level = evaluate(curve, draws.hyper, draws.coefficients, age, draw)[0]
+    level += samples.drift[sample, None] * age
+    slope, noise = np.diff(level) / np.diff(_KNOTS), draws.variance[where]
+    gap = samples.value[sample, None] - draws.expected[where] - level[:, :-1] + slope * _KNOTS[:-1]
+    variance = noise + slope**2
+    centre, spread = slope * gap / variance, np.sqrt(noise / variance)
+    mass = ndtr((_ENDS[1:] - centre) / spread) - ndtr((_ENDS[:-1] - centre) / spread)
+    if priors.families[TRUE_AGE] == TABULATED:
+        prior = np.exp(look_up(priors.tables[TRUE_AGE], (age[:, 1:] + age[:, :-1]) / 2))
+        mass *= prior / np.maximum(prior @ np.diff(ndtr(_ENDS)), 1e-300)[:, None]
+    return np.asarray((mass * np.exp(log_normal(gap, variance))).sum(axis=1))

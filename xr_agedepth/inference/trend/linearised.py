@@ -1,144 +1,123 @@
 """The model linearised at typical ages: a Gaussian that guides the steps which move all ages.
 
-Its shared unknowns are one vector: coefficients, change points if they are free, and scores.
+Its shared unknowns are the coefficients and the shared scores. Given those, each sample's own score
+is taken as independent of the others. The guide shapes proposals only, so it need not be exact, but
+it may not depend on the ages that it moves.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from xr_agedepth._jit import kernel
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.trend.algebra import assign, combine, log_normal, regress, solve_upper
-from xr_agedepth.inference.trend.curves import basis, misfit
-from xr_agedepth.inference.trend.state import Chain, Problem, Tuning
+from xr_agedepth.inference.trend.algebra import (
+    add,
+    assign,
+    dot,
+    inner_kernel,
+    log_product,
+    regress,
+    solve_upper,
+)
+from xr_agedepth.inference.trend.density import misfit
+from xr_agedepth.inference.trend.scatter import whiten
+from xr_agedepth.inference.trend.state import Given, Guide, Noise, Samples, Work
 
 
-class Linearised(NamedTuple):
-    mean: Floats  # Normal prior of the shared unknowns.
-    precision: Floats
-    rows: Floats  # Derivatives of the fitted values by the shared unknowns.
-    target: Floats  # What the rows have to explain, if the change points are not free.
-    factor: Floats  # From `regress` of the target on the rows, unshared parts integrated out.
-    solved: Floats
-    gain: Floats  # Mean of an unshared part's error, for each unit of the target left unexplained.
-    sd: Floats  # Of an unshared part, given the shared unknowns.
-
-
-@kernel
-def weigh(problem: Problem, age: Floats, sigma: float) -> tuple[Floats, Floats, float]:
-    """Weights and weighted values for `regress`, and the rest of its log evidence."""
-    weight, values = np.empty(age.size), np.empty(age.size)
-    for i in range(age.size):
-        values[i] = problem.value[i] - problem.drift[i] * age[i]
-        weight[i] = 1 / (problem.value_variance[i] + sigma**2)
-    evidence = log_normal(values, problem.value_variance, sigma**2)
-    for i in range(age.size):
-        values[i] *= weight[i]
-    return weight, values, evidence
-
-
-@kernel
-def best_fit(
-    problem: Problem, chain: Chain, shape: Floats, sigma: float, age: Floats, points: int
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """The best coefficients at these ages, and what follows from them.
-
-    That is the Cholesky factor of their precision, the residuals, and the derivatives of the fitted
-    values by age and by the shared unknowns, among which are ``points`` change points.
-    """
-    functions = basis(problem, shape, age)
-    weight, weighted, _ = weigh(problem, age, sigma)
-    _, factor, best = regress(
-        functions[0], weight, weighted, chain.prior_mean, chain.prior_precision
-    )
-    solve_upper(factor, best)
-    residual, gradient = combine(functions[0], best), combine(functions[1], best)
-    misfit(problem, age, residual, gradient)
-    rows = np.empty((best.size + points + chain.scores.size, age.size))
-    for j in range(best.size):
-        assign(rows[j], functions[0, j])
-    for j in range(points):
-        # The intercept is the level at the first change point, which so carries the curve along.
-        below = 0.0 if j else -best[1]
-        point, above = shape[j], below + best[j + 1] - best[j + 2]
-        for i in range(age.size):
-            rows[best.size + j, i] = above if age[i] > point else below
-    for j in range(chain.scores.size):
-        row = rows[best.size + points + j]
-        for i in range(age.size):
-            row[i] = gradient[i] * problem.loadings[j, i]
-    return best, factor, residual, gradient, rows
-
-
-@kernel
+@inner_kernel
 def linearise(
-    problem: Problem, chain: Chain, tuning: Tuning, shape: Floats, sigma: float, point_sd: float
-) -> Linearised:
-    """With a ``point_sd`` above zero the change points are free, with that sd about ``shape``."""
-    points = max(problem.slopes - 1, 0) if point_sd else 0
-    best, _, _, gradient, rows = best_fit(
-        problem, chain, shape, max(sigma, tuning.sigma), tuning.age, points
-    )
-    mean, precision = np.empty(rows.shape[0]), np.empty(rows.shape[0])
-    for j in range(mean.size):
-        if j < best.size:
-            mean[j], precision[j] = chain.prior_mean[j], chain.prior_precision[j]
-        elif j < best.size + points:
-            mean[j], precision[j] = shape[j - best.size], 1 / point_sd**2
-        else:
-            mean[j], precision[j] = 0.0, 1.0
-    count = gradient.size
-    target, weight, weighted = np.empty(count), np.empty(count), np.empty(count)
-    gain, sd = np.empty(count), np.empty(count)
-    for i in range(count):
-        noise, prior, age = (
-            problem.value_variance[i] + sigma**2,
-            chain.unshared_variance[i],
-            tuning.age[i],
-        )
-        target[i] = (
-            problem.value[i] - problem.drift[i] * age + gradient[i] * (age - chain.unshared_mean[i])
-        )
-        weight[i] = 1 / (noise + gradient[i] ** 2 * prior)
-        weighted[i] = weight[i] * target[i]
-        gain[i], sd[i] = weight[i] * prior * gradient[i], np.sqrt(weight[i] * prior * noise)
-    _, factor, solved = regress(rows, weight, weighted, mean, precision)
-    return Linearised(mean, precision, rows, target, factor, solved, gain, sd)
+    samples: Samples, given: Given, noise: Noise, extra: float, count: int, work: Work, guide: Guide
+) -> None:
+    """Build the guide about what `log_density` left, less its ``extra``. This spoils ``noise``."""
+    rows, last, gradient = guide.rows, count + len(samples.loadings), work.gradient
+    misfit(samples, given.mean, count, work)
+    assign(rows[last], work.residual)
+    misfit(samples, work.best, count, work)
+    for j in range(count):
+        assign(rows[j], work.functions[0, j])
+    for j in range(count, last):
+        for i in range(len(gradient)):
+            rows[j, i] = gradient[i] * samples.loadings[j - count, i]
+    for i in range(len(gradient)):
+        rows[last, i] += gradient[i] * (work.age[i] - given.centre[i])
+        guide.lever[i] = lever = gradient[i] * given.root[i]
+        noise.white[i] += lever * lever - extra
+    whiten(noise, rows, last + 1)
+    regress(rows, last, given.precision, guide.factor)
+    for i in range(len(gradient)):
+        guide.lever[i] = lever = guide.lever[i] * noise.scale[i]
+        guide.sd[i] = np.sqrt(max(1 - lever * lever, 1e-12))
 
 
-@kernel
-def transport_ages(
-    chain: Chain,
-    guide: Linearised,
-    departures: Floats,
-    scores: Floats,
-    unshared: Floats,
-    find: bool,
+@inner_kernel
+def add_response(guide: Guide, count: int, weight: float, errors: Floats, spare: Floats) -> None:
+    """Add to the scores ``weight`` times their response to the standardised ``guide.shared``."""
+    factors = len(errors) - len(spare)
+    solve_upper(guide.factor, count + factors, guide.shared)
+    add(errors, weight, guide.shared[count : count + factors])
+    for i in range(len(spare)):
+        spare[i] = 0.0
+    for j in range(count + factors):
+        add(spare, guide.shared[j], guide.rows[j])
+    for i in range(len(spare)):
+        errors[factors + i] -= weight * guide.lever[i] * spare[i]
+
+
+@inner_kernel
+def carry(guide: Guide, count: int, departures: Floats, errors: Floats, spare: Floats) -> float:
+    """Set the scores from their departures from the guide's best fit. Returns the log Jacobian."""
+    factors = len(errors) - len(spare)
+    last, jacobian = count + factors, log_product(guide.sd)
+    assign(guide.shared, guide.factor[last, :last])
+    for j in range(factors):
+        guide.shared[count + j] += departures[j]
+        errors[j] = 0.0
+        jacobian -= np.log(guide.factor[count + j, count + j])
+    for i in range(len(spare)):
+        errors[factors + i] = guide.lever[i] * guide.rows[last, i]
+        errors[factors + i] += guide.sd[i] * departures[factors + i]
+    add_response(guide, count, 1.0, errors, spare)
+    return jacobian
+
+
+@inner_kernel
+def find_departures(
+    guide: Guide, count: int, errors: Floats, other: Floats, spare: Floats
 ) -> float:
-    """Set ``scores`` and ``unshared`` from their standardised departures from the guide's best fit.
+    """The inverse of `carry`, into ``guide.departures``. Returns the same log Jacobian."""
+    factors, departures = len(errors) - len(spare), guide.departures
+    for j in range(factors):
+        departures[j] = -guide.factor[count + factors, count + j]
+        for k in range(j, factors):
+            departures[j] += guide.factor[count + k, count + j] * errors[k]
+    jacobian = carry(guide, count, departures, other, spare)
+    for i in range(len(spare)):
+        departures[factors + i] += (errors[factors + i] - other[factors + i]) / guide.sd[i]
+    return jacobian
 
-    With ``find``, the departures are first found from them. Returns the log of their normal prior,
-    times the Jacobian of this map.
+
+@inner_kernel
+def kick(
+    loadings: Floats,
+    root: Floats,
+    errors: Floats,
+    count: int,
+    time: float,
+    work: Work,
+    guide: Guide,
+) -> None:
+    """Push the momentum by the gradient of the log density, whitened by the guide.
+
+    ``work`` holds the gradient of the best curve and the gaps from `scatter.leave_out`.
     """
-    shared, first, total = guide.solved.copy(), guide.solved.size - scores.size, 0.0
-    for j in range(scores.size):
-        if find:
-            departures[j] = -shared[first + j]
-            for k in range(j, scores.size):
-                departures[j] += guide.factor[first + k, first + j] * scores[k]
-        shared[first + j] += departures[j]
-    solve_upper(guide.factor, shared)
-    for j in range(scores.size):
-        scores[j] = shared[first + j]
-        total -= 0.5 * scores[j] ** 2 + np.log(guide.factor[first + j, first + j])
-    fitted = combine(guide.rows, shared)
-    for i in range(unshared.size):
-        if guide.sd[i] > 0:
-            centre = chain.unshared_mean[i] + guide.gain[i] * (guide.target[i] - fitted[i])
-            if find:
-                departures[scores.size + i] = (unshared[i] - centre) / guide.sd[i]
-            unshared[i] = centre + guide.sd[i] * departures[scores.size + i]
-            total += np.log(guide.sd[i])
-            total -= 0.5 * (unshared[i] - chain.unshared_mean[i]) ** 2 / chain.unshared_variance[i]
-    return total
+    pull, through, factors = work.gap, work.variance, len(loadings)
+    last = count + factors
+    for i in range(len(pull)):
+        pull[i] *= work.gradient[i] / work.variance[i]
+        force = pull[i] * root[i] - errors[factors + i]
+        guide.momentum[last + i] += time * guide.sd[i] * force
+        through[i] = guide.lever[i] * force
+    for j in range(last):
+        force = -dot(guide.rows[j], through) - dot(guide.factor[j, :j], guide.shared)
+        if j >= count:
+            force += dot(loadings[j - count], pull) - errors[j - count]
+        guide.shared[j] = force / guide.factor[j, j]
+        guide.momentum[j] += time * guide.shared[j]

@@ -78,7 +78,11 @@ def complete_rows(observations: Observations) -> tuple[Observations, Ints]:
     columns = observations.columns
     missing = np.isnan([columns[name] for name in (*COLUMNS, "gia_rate")]).any(axis=0)
     kept = np.flatnonzero(~missing)
+    return take_rows(observations, kept), kept
+
+
+def take_rows(observations: Observations, rows: Ints) -> Observations:
     return observations._replace(
-        columns={name: column[kept] for name, column in columns.items()},
-        loadings=observations.loadings[:, kept],
-    ), kept
+        columns={name: column[rows] for name, column in observations.columns.items()},
+        loadings=observations.loadings[:, rows],
+    )

@@ -13,7 +13,7 @@ from xr_agedepth._types import Floats
 from xr_agedepth.chronology.scales import SCALES
 from xr_agedepth.inference.trend import state
 from xr_agedepth.inference.trend.observations import Observations
-from xr_agedepth.inference.trend.state import Problem
+from xr_agedepth.inference.trend.state import Curve, Priors, Problem, Samples
 
 MAX_CHANGEPOINTS = 12
 MAX_GP_EXTENT = 10  # Lengths of the record.
@@ -21,6 +21,11 @@ _SHORTEST = 1 / 60  # Least length scale, over half the stretch on which a GP mu
 # Scatter that is always there, so that points exactly on a curve leave a proper posterior.
 _NOISE_FLOOR = 1e-5
 _ROWS = ("intercept", "slope", "true_age", "sigma", "changepoint", "amplitude", "length_scale")
+_SCATTER = ("scatter_memory", "scatter_share")
+# The default prior of the memory gives this chance to one that is white noise at the spacing of the
+# samples, and spreads the rest evenly over the logarithm up to the span of the record.
+_CHANCE_OF_WHITE = 0.75
+_WHITE_MEMORIES = (1e-4, 0.1)  # In mean spacings.
 _PARAMETERS = {
     "linear": ("intercept", "slope", "sigma"),
     "changepoint": ("intercept", "slope", "changepoint", "sigma"),
@@ -32,18 +37,15 @@ _PARAMETERS = {
 class Model(NamedTuple):
     name: str
     changepoints: int
+    correlated: bool  # Whether the scatter may have a memory.
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return _PARAMETERS[self.name]
+        return _PARAMETERS[self.name] + _SCATTER * self.correlated
 
     @property
     def curve(self) -> int:
         return {"gp": state.GP, "igp": state.IGP}.get(self.name, state.PIECEWISE)
-
-    @property
-    def shape_size(self) -> int:
-        return self.changepoints if self.curve == state.PIECEWISE else 2
 
     @property
     def fewest_rows(self) -> int:
@@ -51,19 +53,20 @@ class Model(NamedTuple):
         return 2 * self.changepoints + 3 if self.curve == state.PIECEWISE else 5
 
 
-def named_model(name: str, n_changepoints: int | None) -> Model:
+def named_model(name: str, n_changepoints: int | None, scatter: str) -> Model:
     one_of("model", name, _PARAMETERS)
+    one_of("scatter", scatter, ("correlated", "independent"))
     if name != "changepoint":
         if n_changepoints:
             raise ValueError(f"n_changepoints needs model='changepoint', and model is {name!r}.")
-        return Model(name, 0)
+        return Model(name, 0, scatter == "correlated")
     count = 1 if n_changepoints is None else n_changepoints
     if not isinstance(count, Integral) or not 1 <= count <= MAX_CHANGEPOINTS:
         raise ValueError(
             f"n_changepoints must be a whole number from 1 to {MAX_CHANGEPOINTS}, not {count!r}. "
             f"For none use model='linear', and for more model='igp'."
         )
-    return Model(name, int(count))
+    return Model(name, int(count), scatter == "correlated")
 
 
 class StandardUnits(NamedTuple):
@@ -87,6 +90,8 @@ class StandardUnits(NamedTuple):
             "changepoint": (self.age_origin, self.age_unit),
             "amplitude": (0.0, gradient if model.name == "igp" else self.value_unit),
             "length_scale": (0.0, self.age_unit),
+            "scatter_memory": (0.0, self.age_unit),
+            "scatter_share": (0.0, 1.0),
             "level": (self.value_origin, self.value_unit),
             "rate": (0.0, gradient / self.years),
         }[parameter]
@@ -128,16 +133,16 @@ def standard_units(observations: Observations, gia_reference: float | None) -> S
 
 
 def user_priors(
-    priors: Mapping[str, Any] | None, model: Model, *, ensemble: bool
+    priors: Mapping[str, Any] | None, model: Model, *, from_age_model: bool
 ) -> tuple[dict[str, Prior], int]:
     """The user's priors, and the family of the prior on the true ages if they give none."""
     known = [*model.parameters, "true_age"] + ["phi"] * (model.curve != state.PIECEWISE)
     flat = False
     if isinstance(priors, Mapping) and "true_age" in priors:
         flat = isinstance(priors["true_age"], str) and priors["true_age"] == "flat"
-        if ensemble:
+        if from_age_model and not flat:
             raise ValueError(
-                "An ensemble is already a posterior of the true ages, and takes no second prior. "
+                "The ages of an age-depth model are already a posterior, and take no second prior. "
                 "Remove 'true_age' from priors."
             )
         priors = {k: v for k, v in priors.items() if not (flat and k == "true_age")}
@@ -148,7 +153,13 @@ def user_priors(
         checked["length_scale"] = _length_scale_prior(_positive("phi", checked.pop("phi")))
     for name in {"sigma", "amplitude", "length_scale"} & checked.keys():
         _positive(name, checked[name])
-    return checked, state.FLAT if ensemble or flat else state.LEARNED
+    for name, most in zip(_SCATTER, (np.inf, 1), strict=True):
+        if name in checked and not 0 <= checked[name].support[0] < checked[name].support[1] <= most:
+            raise ValueError(
+                f"{name} lies between 0 and {most}, and its prior {checked[name].description} "
+                f"reaches outside."
+            )
+    return checked, state.FLAT if from_age_model or flat else state.LEARNED
 
 
 def _positive(name: str, prior: Prior) -> Prior:
@@ -192,22 +203,76 @@ def _as_normal(prior: Prior) -> tuple[float, float] | None:
     return (mean, sd) if np.allclose(fall, scores**2 / 2, rtol=1e-6) else None
 
 
+def _scatter_tables(
+    priors: Mapping[str, Prior], model: Model, standard: StandardUnits, rows: int, nodes: int
+) -> Floats:
+    """The log of the memory, and the share, at each normal score of their priors."""
+    from scipy.special import ndtr
+
+    tables = np.zeros((2, 2, nodes))
+    tables[:, 0] = scores = np.linspace(-1.01, 1.01, nodes) * state.MAX_SCORE
+    if model.correlated:
+        chance, ends = ndtr(scores), np.log([*(2 / rows * np.array(_WHITE_MEMORIES)), 2])
+        tables[:, 1] = np.interp(chance, [0, _CHANCE_OF_WHITE, 1], ends), np.sqrt(chance)
+        if memory := priors.get("scatter_memory"):
+            tables[0, 1] = np.log(np.maximum(memory.ppf(chance) / standard.age_unit, 1e-300))
+        if share := priors.get("scatter_share"):
+            tables[1, 1] = share.ppf(chance)
+    return tables
+
+
+def into_support(
+    priors: Priors, rng: np.random.Generator, row: int, values: Floats, room: float = 1.0
+) -> Floats:
+    """Starting values. Any outside the prior's support go to within ``room`` of its edge."""
+    lower, upper = priors.tables[row, 0, [0, -1]]
+    if row in (state.SIGMA, state.AMPLITUDE, state.LENGTH_SCALE):
+        lower = max(lower, 0)
+    inside = min(upper - lower, room) * rng.uniform(0.01, 0.99, values.shape)
+    values = np.where(values <= lower, lower + inside, values)
+    return np.where(values >= upper, upper - inside, values)
+
+
+def free_scatter(priors: Priors) -> list[int]:
+    """The entries of `state.Position.hyper` that belong to the scatter and are unknown."""
+    correlated = bool(priors.tables[state.SHARE, 1, -1])
+    return [state.LOG_SIGMA] + [state.MEMORY_SCORE, state.SHARE_SCORE] * correlated
+
+
+def scatter_of(priors: Priors, hyper: Floats) -> tuple[Floats, Floats, Floats]:
+    """Sigma, the memory and the share, from entries of ``hyper`` along its last axis."""
+    sigma = np.exp(hyper[..., state.LOG_SIGMA])
+    if len(free_scatter(priors)) == 1:
+        return sigma, np.ones(sigma.shape), np.zeros(sigma.shape)
+    memory = np.interp(hyper[..., state.MEMORY_SCORE], *priors.tables[state.MEMORY])
+    return (
+        sigma,
+        np.exp(memory),
+        np.interp(hyper[..., state.SHARE_SCORE], *priors.tables[state.SHARE]),
+    )
+
+
 def _prior_arrays(
-    priors: Mapping[str, Prior], age_family: int, model: Model, standard: StandardUnits
-) -> dict[str, Any]:
+    priors: Mapping[str, Prior], age_family: int, model: Model, standard: StandardUnits, rows: int
+) -> Priors:
     families = np.array([state.NORMAL, state.STUDENT, age_family])
     moments = np.array([[0.0, 10.0], [0.0, 10.0], [0.0, 1.0]])
-    tables = _default_tables(model.curve).copy()
-    for name, prior in priors.items():
-        row, (origin, unit) = _ROWS.index(name), standard.conversion(name, model)
-        normal = _as_normal(prior) if row < len(families) else None
+    tables = _default_tables(model.curve)
+    tables = np.concatenate(
+        [tables, _scatter_tables(priors, model, standard, rows, tables.shape[2])]
+    )
+    for row, name in enumerate(_ROWS):
+        if name not in priors:
+            continue
+        origin, unit = standard.conversion(name, model)
+        normal = _as_normal(priors[name]) if row < len(families) else None
         if normal:
             families[row] = state.NORMAL
             moments[row] = (normal[0] - origin) / unit, normal[1] / unit
         else:
             families[row : row + 1] = state.TABULATED
-            tables[row] = tabulate(prior, origin, unit)
-    return {"families": families, "moments": moments, "tables": tables}
+            tables[row] = tabulate(priors[name], origin, unit)
+    return Priors(families, moments, tables)
 
 
 def build_problem(
@@ -218,6 +283,7 @@ def build_problem(
     priors: Mapping[str, Prior],
     age_family: int,
 ) -> Problem:
+    """``observations`` must be in order of rising age."""
     columns = observations.columns
     age, loadings = standard.age(columns["age"]), observations.loadings / standard.age_unit
     age_sd = columns["age_error"] / standard.age_unit
@@ -229,21 +295,26 @@ def build_problem(
     # A default prior sits in the record, and the user's at age zero, where they read the line.
     anchor = -standard.age_origin / standard.age_unit if "intercept" in priors else 0.0
     problem = Problem(
-        curve=model.curve,
-        slopes=0 if model.name == "gp" else model.changepoints + 1,
-        anchor=anchor if model.name == "linear" else -1.0,
-        **_gp_stretch(model, age, age_sd, standard.age(grid)),
-        value=(value - standard.value_origin) / standard.value_unit,
-        value_variance=(columns["value_error"] / standard.value_unit) ** 2 + _NOISE_FLOOR**2,
-        drift=columns["gia_rate"] * standard.years * standard.age_unit / standard.value_unit,
-        age=age,
-        age_variance=unshared_variance,
-        loadings=np.ascontiguousarray(loadings),
-        **_prior_arrays(priors, age_family, model, standard),
+        Curve(
+            kind=model.curve,
+            slopes=0 if model.name == "gp" else model.changepoints + 1,
+            anchor=anchor if model.name == "linear" else -1.0,
+            **_gp_stretch(model, age, age_sd, standard.age(grid)),
+        ),
+        Samples(
+            value=(value - standard.value_origin) / standard.value_unit,
+            value_variance=(columns["value_error"] / standard.value_unit) ** 2 + _NOISE_FLOOR**2,
+            drift=columns["gia_rate"] * standard.years * standard.age_unit / standard.value_unit,
+            age=age,
+            age_variance=unshared_variance,
+            loadings=np.ascontiguousarray(loadings),
+        ),
+        _prior_arrays(priors, age_family, model, standard, age.size),
     )
-    if "length_scale" in priors and not problem.tables[-1, 0, -1] > problem.shortest:
+    shortest, longest = problem.curve.shortest, problem.priors.tables[state.LENGTH_SCALE, 0, -1]
+    if "length_scale" in priors and not longest > shortest:
         raise ValueError(
-            f"The prior allows no length scale above {problem.shortest * standard.age_unit:g}, the "
+            f"The prior allows no length scale above {shortest * standard.age_unit:g}, the "
             f"shortest that can be fitted to a record this long. Fit a part of the record."
         )
     return problem

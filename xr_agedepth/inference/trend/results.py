@@ -10,8 +10,8 @@ from xr_agedepth._mcmc.draws import draws_group
 from xr_agedepth._types import Floats, Ints
 from xr_agedepth.chronology.scales import SCALES, age_attrs
 from xr_agedepth.inference.trend.observations import Observations
-from xr_agedepth.inference.trend.problem import Model, StandardUnits
-from xr_agedepth.inference.trend.state import Problem, Trace
+from xr_agedepth.inference.trend.problem import Model, StandardUnits, scatter_of
+from xr_agedepth.inference.trend.state import SHAPE, Problem, Trace
 
 # Not "sample", which ArviZ takes for chains and draws together.
 ROW = "observation"
@@ -36,6 +36,8 @@ def _attrs(observations: Observations, model: Model) -> dict[str, dict[str, str]
         "intercept": (_INTERCEPTS[model.name], units),
         "slope": (f"{'mean ' * integrated}change of {name} per unit of age", slope_units),
         "sigma": ("standard deviation of the scatter beyond the known errors", units),
+        "scatter_memory": ("lag at which the correlation of the scatter falls to 1/e", age_units),
+        "scatter_share": ("share of the variance of the scatter that has the memory", ""),
         "amplitude": ("standard deviation of the process", slope_units if integrated else units),
         "length_scale": ("length scale of the process", age_units),
         "level": (name, units),
@@ -72,17 +74,25 @@ class Labeller:
         model, standard = self._model, self._standard
         intercept, slopes = draws.linear[..., 0], draws.linear[..., 1:]
         if model.name == "linear":
-            intercept -= slopes[..., 0] * (problem.anchor + standard.age_origin / standard.age_unit)
-        found: dict[str, Any] = {"intercept": (intercept,), "sigma": (draws.sigma,)}
+            intercept -= slopes[..., 0] * (
+                problem.curve.anchor + standard.age_origin / standard.age_unit
+            )
+        sigma, memory, share = scatter_of(problem.priors, draws.hyper)
+        shape = draws.hyper[..., SHAPE:]
+        found: dict[str, Any] = {"intercept": (intercept,), "sigma": (sigma,)}
+        found |= {"scatter_memory": (memory,), "scatter_share": (share,)}
         coords: dict[str, Any] = dict(self._rows)
         if model.name == "changepoint":
-            found |= {"slope": (slopes, "segment"), "changepoint": (draws.shape, "change")}
+            found |= {"slope": (slopes, "segment"), "changepoint": (shape, "change")}
             for dim, size in (("segment", model.changepoints + 1), ("change", model.changepoints)):
                 coords[dim] = (dim, np.arange(size), {"long_name": f"{dim}, by rising age"})
         elif model.name != "gp":
             found["slope"] = (slopes[..., 0],)
         if "amplitude" in model.parameters:
-            found |= {"amplitude": (draws.shape[..., 0],), "length_scale": (draws.shape[..., 1],)}
+            found |= {
+                "amplitude": (np.exp(shape[..., 0]),),
+                "length_scale": (np.exp(shape[..., 1]),),
+            }
         variables = {name: self._variable(name, *found[name]) for name in model.parameters}
         return draws_group(
             variables | {"true_age": self._variable("true_age", draws.age, ROW)}, coords
@@ -95,7 +105,9 @@ class Labeller:
     def log_likelihood(self, draws: Trace) -> xr.Dataset:
         density = draws.log_likelihood
         density -= np.log(self._standard.value_unit)
-        attrs = {"long_name": "log density of the value, its own age error integrated out"}
+        attrs = {
+            "long_name": "log density of the value given the others, its own age error integrated out"
+        }
         return draws_group({"value": ((ROW,), density, attrs)}, self._rows)
 
     def observed_data(self) -> xr.Dataset:

@@ -13,20 +13,24 @@ from xr_agedepth._lazy.memory import require_memory
 from xr_agedepth._mcmc.chains import Sampling, converge
 from xr_agedepth._mcmc.diagnostics import Checks, diagnose
 from xr_agedepth.inference.fit import build_fit
-from xr_agedepth.inference.trend.chains import TrendSampler
-from xr_agedepth.inference.trend.observations import Observations, complete_rows
+from xr_agedepth.inference.trend import state
+from xr_agedepth.inference.trend.chains import CurveSampler
+from xr_agedepth.inference.trend.lines import LineSampler
+from xr_agedepth.inference.trend.observations import Observations, complete_rows, take_rows
 from xr_agedepth.inference.trend.problem import Model, build_problem, standard_units, user_priors
 from xr_agedepth.inference.trend.results import Labeller
 from xr_agedepth.inference.trend.state import Trace
+from xr_agedepth.inference.trend.table_ages import recognise, shared_errors
+from xr_agedepth.progress import compiling
 
 # How far a run is lengthened unasked. A step of a Gaussian process costs the most.
-_MAX_THIN = {"linear": 32, "changepoint": 24, "gp": 12, "igp": 12}
+_MAX_THIN = {"linear": 12, "changepoint": 24, "gp": 12, "igp": 12}
 _GRID_POINTS = 101
 _CALLER = 3  # Stack level of the user's call, seen from `run`.
 
 
 class Options(NamedTuple):
-    age_errors: str
+    age_errors: str | None  # None leaves it to the look of the table.
     grid: ArrayLike | None
     gia_reference: float | None
     priors: Mapping[str, Any] | None
@@ -37,7 +41,9 @@ def run(
     given: Observations, model: Model, options: Options, *, source: Mapping[Hashable, Any] | None
 ) -> xr.DataTree:
     """Fit ``model``. ``source`` holds the attributes of the core, and is None for a table."""
-    priors, age_family = user_priors(options.priors, model, ensemble=source is not None)
+    age_errors, from_age_model = options.age_errors, source is not None
+    from_age_model |= age_errors == "correlated"
+    priors, age_family = user_priors(options.priors, model, from_age_model=from_age_model)
     observations, rows = complete_rows(given)
     dropped = _count_dropped(given.columns["age"].size, rows.size, model)
     standard = standard_units(observations, options.gia_reference)
@@ -48,25 +54,42 @@ def run(
     kept = options.sampling.chains * options.sampling.draws
     require_memory(16 * kept * (rows.size + grid.size), "The draws of this fit")
     labeller = Labeller(observations, rows, model, standard)
-    if options.age_errors == "ignore":
+    if age_errors is None:  # A prior on the true ages says that they were measured one by one.
+        age_errors = "independent" if "true_age" in priors else recognise(observations.columns)
+    if age_errors == "correlated" and source is None:
+        observations = observations._replace(loadings=shared_errors(observations.columns))
+        age_family = state.FLAT
+    if age_errors == "ignore":
         exact = {**observations.columns, "age_error": np.zeros(rows.size)}
         observations = observations._replace(columns=exact)
-    problem = build_problem(observations, model, standard, grid, priors, age_family)
+    order = np.argsort(ages, kind="stable")
+    problem = build_problem(
+        take_rows(observations, order), model, standard, grid, priors, age_family
+    )
 
     def judge(draws: Trace) -> tuple[tuple[Trace, xr.Dataset], Checks]:
+        if (np.diff(order) < 0).any():
+            for by_row in (draws.age, draws.log_likelihood):
+                for chain in by_row:
+                    chain[:] = chain.take(np.argsort(order), axis=1)
         posterior = labeller.posterior(draws, problem)
         return (draws, posterior), diagnose(posterior, model.parameters)
 
-    sampler = TrendSampler(problem, model.shape_size, standard.age(grid), options.sampling)
-    (draws, posterior), thin = converge(
-        sampler, options.sampling, judge, most_thin=_MAX_THIN[model.name]
+    straight = model.name == "linear" and problem.priors.families[state.TRUE_AGE] != state.TABULATED
+    sampler = (LineSampler if straight else CurveSampler)(
+        problem, standard.age(grid), options.sampling
     )
+    with compiling("the trend sampler"):
+        (draws, posterior), thin = converge(
+            sampler, options.sampling, judge, most_thin=_MAX_THIN[model.name]
+        )
     if "length_scale" in model.parameters:
-        _check_resolution(posterior["length_scale"], problem.shortest * standard.age_unit)
+        _check_resolution(posterior["length_scale"], problem.curve.shortest * standard.age_unit)
+    scatter = "correlated" if model.correlated else "independent"
+    choices = {"model": model.name, "age_errors": age_errors, "scatter": scatter}
     history = {
-        "model": model.name,
+        **choices,
         "n_changepoints": model.changepoints,
-        "age_errors": options.age_errors,
         "gia_reference": standard.gia_reference,
         "priors": {name: prior.description for name, prior in priors.items()},
         **options.sampling._replace(thin=thin)._asdict(),
@@ -81,7 +104,7 @@ def run(
         kind="trend",
         parameters=model.parameters,
         settings=history,
-        attrs={"model": model.name, "age_errors": options.age_errors, "dropped_rows": dropped},
+        attrs={**choices, "dropped_rows": dropped},
         source=source,
         stacklevel=_CALLER,
     )
