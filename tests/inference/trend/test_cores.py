@@ -39,7 +39,8 @@ def test_a_line_matches_generalised_least_squares(core, age_errors):
     ages = core.agedepth.age_at(core["sample_depth"].to_numpy()).to_numpy()
     full = np.cov(ages.T)
     used = {"correlated": full, "independent": np.diag(np.diag(full)), "ignore": 0}[age_errors]
-    found = slope_of(core, age_errors=age_errors, priors={"sigma": stats.uniform(0.0199, 0.0002)})
+    known = {"scatter": "independent", "priors": {"sigma": stats.uniform(0.0199, 0.0002)}}
+    found = slope_of(core, age_errors=age_errors, **known)
     covariance = found[0] ** 2 * used + (0.05**2 + 0.02**2) * np.eye(60)
     slope, sd = least_squares(ages.mean(axis=0), core["sea_level"].to_numpy(), covariance)
     assert found[0] == pytest.approx(slope, abs=0.2 * sd)
@@ -131,7 +132,7 @@ def test_bchron_sea_level(data):
     core = xa.open_ensemble(folder / "TestChron.rds").agedepth.with_proxies(
         folder / "TestRSLData.csv", errors={"RSL": "Sigma"}
     )
-    slope = core.agedepth.fit_trend("RSL")["posterior"]["slope"] * 1000
+    slope = core.agedepth.fit_trend("RSL", scatter="independent")["posterior"]["slope"] * 1000
     np.testing.assert_allclose(
         slope.quantile([0.025, 0.5, 0.975]), [-0.806, -0.683, -0.561], atol=0.015
     )

@@ -4,7 +4,6 @@ The oracle draws every nonlinear unknown from its prior and weighs it by the exa
 likelihood, with full covariance matrices. That is feasible for a handful of samples.
 """
 
-import numba
 import numpy as np
 import pytest
 import xarray as xr
@@ -13,8 +12,8 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import erf
 
 import xr_agedepth as xa
-from xr_agedepth.inference.trend import state
-from xr_agedepth.inference.trend.curves import basis
+from xr_agedepth.inference.trend import run, state
+from xr_agedepth.inference.trend.curves import basis_size, evaluate
 
 AGE = np.array([0.0, 0.3, 0.7, 1.1, 1.5, 2.0])
 VALUE = np.array([0.1, 0.3, 0.2, 0.9, 1.9, 2.4])
@@ -28,7 +27,10 @@ PRIORS = {
     "changepoint": stats.uniform(0, 2),
     "amplitude": stats.gamma(4, scale=0.3),
     "length_scale": stats.lognorm(0.5, 0, 0.7),
+    "scatter_memory": stats.lognorm(1, 0, 0.7),
+    "scatter_share": stats.beta(4, 1),
 }
+SCATTER = ("scatter_memory", "scatter_share")
 NAMES = {
     "linear": ("intercept", "slope", "sigma"),
     "changepoint": ("intercept", "slope", "sigma", "changepoint"),
@@ -49,9 +51,16 @@ def process(model, t, amplitude, length, start):
     return (amplitude * length) ** 2 * (twice(s - start) + twice(t - start) - twice(s - t))
 
 
+def noise_covariance(draws):
+    sigma, memory, share = (np.reshape(draws[k], (-1, 1, 1)) for k in ("sigma", *SCATTER))
+    red = np.exp(-np.abs(AGE[:, None] - AGE) / memory)
+    return np.diag(VALUE_ERROR**2) + sigma**2 * (share * red + (1 - share) * np.eye(AGE.size))
+
+
 def oracle(model, true_age, rng, *, points=1, gia=0.0, log_weight=0.0):
     """Weights, and for each of them a draw of every quantity that is compared."""
-    draws = {k: PRIORS[k].rvs(COUNT, random_state=rng) for k in NAMES[model][2 - (model == "gp") :]}
+    names = NAMES[model][2 - (model == "gp") :] + SCATTER
+    draws = {k: PRIORS[k].rvs(COUNT, random_state=rng) for k in names}
     t = np.hstack([true_age, np.broadcast_to([AT - STEP, AT + STEP], (COUNT, 2))])
     slopes = {"linear": [t], "igp": [t - AGE[0]]}.get(model, [])
     if model == "changepoint":
@@ -65,9 +74,7 @@ def oracle(model, true_age, rng, *, points=1, gia=0.0, log_weight=0.0):
         shape = (draws[name][:, None, None] for name in ("amplitude", "length_scale"))
         covariance = covariance + process(model, t, *shape, AGE[0])
     n = AGE.size
-    noisy = covariance[:, :n, :n] + (VALUE_ERROR**2 + draws["sigma"][:, None] ** 2)[
-        ..., None
-    ] * np.eye(n)
+    noisy = covariance[:, :n, :n] + noise_covariance(draws)
     residual = VALUE - gia * (true_age - AGE[-1]) - mean[:, :n]
     cross = covariance[:, :n, n:]
     solved = np.linalg.solve(noisy, np.concatenate([residual[..., None], cross], axis=-1))
@@ -99,14 +106,15 @@ def options(model, points=1, **priors):
     return {
         "model": model,
         "n_changepoints": points if model == "changepoint" else None,
-        "priors": {name: PRIORS[name] for name in NAMES[model]} | priors,
+        "priors": {name: PRIORS[name] for name in NAMES[model] + SCATTER} | priors,
         "grid": [AT],
         "draws": 2500,
     }
 
 
 def fit_table(**settings):
-    return xa.fit_trend(AGE, VALUE, age_error=AGE_ERROR, value_error=VALUE_ERROR, **settings)
+    errors = {"age_error": AGE_ERROR, "value_error": VALUE_ERROR, "age_errors": "independent"}
+    return xa.fit_trend(AGE, VALUE, **errors, **settings)
 
 
 CASES = [("linear", 0), ("changepoint", 1), ("changepoint", 2), ("gp", 0), ("igp", 0)]
@@ -136,15 +144,18 @@ def test_correlated_age_errors(model, points, monkeypatch):
     assert_agrees(fit, *oracle(model, AGE + wander, rng, points=points))
 
 
-def test_a_prior_on_the_true_ages_that_is_not_normal():
+@pytest.mark.parametrize("model", ["linear", "changepoint"])
+def test_a_prior_on_the_true_ages_that_is_not_normal(model):
     rng = np.random.default_rng(2)
     true_age, prior = rng.normal(AGE, AGE_ERROR, (COUNT, AGE.size)), stats.uniform(0.25, 1.8)
-    fit = fit_table(**options("changepoint", true_age=prior))
+    fit = fit_table(**options(model, true_age=prior))
     log_weight = prior.logpdf(true_age[:, 1:]).sum(axis=1)
-    assert_agrees(fit, *oracle("changepoint", true_age, rng, log_weight=log_weight))
+    assert_agrees(fit, *oracle(model, true_age, rng, log_weight=log_weight))
 
 
-def test_the_default_priors_of_a_line_with_a_learned_distribution_of_ages():
+@pytest.mark.parametrize("sampler", [run.LineSampler, run.CurveSampler])
+def test_the_default_priors_of_a_line_with_a_learned_distribution_of_ages(sampler, monkeypatch):
+    monkeypatch.setattr(run, "LineSampler", sampler)
     rng = np.random.default_rng(3)
     count, unit = 1_000_000, np.hypot(VALUE.std(), np.median(VALUE_ERROR))
     slope, level = rng.normal(1.2, 0.7, count), rng.normal(1, 0.4, count)
@@ -166,7 +177,8 @@ def test_the_default_priors_of_a_line_with_a_learned_distribution_of_ages():
         spread = np.sqrt(y_error**2 + sigma**2 + slope**2 * pull * sd**2)
         log_weight += stats.norm.logpdf(y, level + slope * (x + pull * (mean - x) - 1), spread)
         log_weight += stats.norm.logpdf(x, mean, np.hypot(sd, x_error)) if x_error else 0
-    posterior, weights = fit_table(draws=5000)["posterior"], np.exp(log_weight - log_weight.max())
+    posterior = fit_table(draws=5000, scatter="independent")["posterior"]
+    weights = np.exp(log_weight - log_weight.max())
     for name, draws in {"slope": slope, "sigma": sigma, "intercept": level - slope}.items():
         for share in (0.1, 0.5, 0.9):
             below = np.average(draws < float(posterior[name].quantile(share)), weights=weights)
@@ -184,7 +196,7 @@ def test_a_slope_prior_that_is_not_normal_and_that_the_data_dispute(prior):
     density = np.exp(-0.5 * squares / variance) * variance**-2.5 * PRIORS["sigma"].pdf(sigma)
     cumulative = cumulative_trapezoid(density.sum(axis=1) * prior.pdf(slope[:, 0]), initial=0)
     priors = {"slope": prior, "sigma": PRIORS["sigma"]}
-    fit = xa.fit_trend(x, y, value_error=0.1, priors=priors, draws=4000)
+    fit = xa.fit_trend(x, y, value_error=0.1, priors=priors, draws=4000, scatter="independent")
     ours = fit["posterior"]["slope"].quantile([0.1, 0.5, 0.9])
     found = np.interp(ours, slope[:, 0], cumulative / cumulative[-1])
     np.testing.assert_allclose(found, [0.1, 0.5, 0.9], atol=0.03)
@@ -193,27 +205,21 @@ def test_a_slope_prior_that_is_not_normal_and_that_the_data_dispute(prior):
 def test_every_chain_visits_both_modes_of_a_change_point():
     age = np.linspace(-1, 1, 61)
     value = np.clip(age, -0.5, 0.5)  # Two equal bends, and a model with room for one.
-    fit = xa.fit_trend(age, value, age_error=0.02, value_error=0.05, model="changepoint")
+    errors = {"age_error": 0.02, "value_error": 0.05, "age_errors": "independent"}
+    fit = xa.fit_trend(age, value, **errors, model="changepoint", scatter="independent")
     late = (fit["posterior"]["changepoint"] > 0).squeeze()
     np.testing.assert_allclose(late.mean("draw"), 0.5, atol=0.08)
     assert (late.astype(int).diff("draw") != 0).sum("draw").min() > 100
 
 
-@numba.njit
-def call_basis(problem, shape, age):
-    return basis(problem, shape, age)
-
-
 @pytest.mark.parametrize("model", ["gp", "igp"])
 @pytest.mark.parametrize("length", [0.02, 0.3, 2.0, 50.0])
 def test_the_waves_have_the_exact_covariance(model, length):
-    t, empty = np.linspace(-1, 1, 81), np.empty(0)
-    slopes = int(model == "igp")
-    problem = state.Problem(
-        state.IGP if slopes else state.GP, slopes, -1.0, 0.0, 1.0, 0.01, *[empty] * 5,
-        np.empty((0, 0)), np.empty(0, int), np.empty((0, 0)), np.empty((0, 0, 0)),
-    )  # fmt: skip
-    level, rate = call_basis(problem, np.array([1.5, length]), t)[:, 1 + slopes :]
+    t, slopes = np.linspace(-1, 1, 81), int(model == "igp")
+    curve = state.Curve(state.IGP if slopes else state.GP, slopes, -1.0, 0.0, 1.0, 0.01)
+    each_wave = np.eye(basis_size(curve, length) + 1)[1 + slopes :]
+    hyper = np.tile(np.log([1, 1, 1, 1.5, length]), (len(each_wave), 1))
+    level, rate = evaluate(curve, hyper, each_wave, t)
     waves = rate if slopes else level
     np.testing.assert_allclose(waves.T @ waves, process("gp", t, 1.5, length, -1), atol=1e-5)
     np.testing.assert_allclose(level.T @ level, process(model, t, 1.5, length, -1), atol=3e-5)
@@ -223,7 +229,8 @@ def test_the_waves_have_the_exact_covariance(model, length):
 def test_the_log_likelihood_integrates_over_each_age(model):
     grid = np.linspace(-1.5, 3.5, 2001)
     settings = options(model, true_age="flat") | {"grid": grid, "draws": 250}
-    fit = fit_table(**settings, thin=8)
+    settings["priors"] = {k: v for k, v in settings["priors"].items() if k not in SCATTER}
+    fit = fit_table(**settings, thin=8, scatter="independent")
     level = fit["predictions"]["level"].to_numpy()[0, :50]
     sigma = fit["posterior"]["sigma"].to_numpy()[0, :50, None]
     for i in range(AGE.size):
@@ -233,3 +240,33 @@ def test_the_log_likelihood_integrates_over_each_age(model):
         found = fit["log_likelihood"]["value"].to_numpy()[0, :50, i]
         assert np.abs(found - expected).mean() < 0.02
         np.testing.assert_allclose(found, expected, atol=0.3)
+
+
+@pytest.mark.parametrize("model", ["linear", "gp"])
+def test_the_log_likelihood_is_that_of_each_value_given_the_others(model):
+    rows = [3, 0, 5, 1, 4, 2]
+    settings = options(model) | {"grid": AGE, "draws": 500, "thin": 2}
+    fit = xa.fit_trend(AGE[rows], VALUE[rows], value_error=VALUE_ERROR[rows], **settings)
+    precision = np.linalg.inv(noise_covariance(fit["posterior"]))
+    residual = VALUE - fit["predictions"]["level"].to_numpy().reshape(-1, AGE.size)
+    variance = 1 / precision.diagonal(0, 1, 2)
+    gap = np.einsum("kij,kj->ki", precision, residual) * variance
+    expected = stats.norm.logpdf(gap, 0, np.sqrt(variance))[:, rows]
+    found = fit["log_likelihood"]["value"].to_numpy().reshape(expected.shape)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(fit["posterior"]["true_age"][0, 0], AGE[rows], atol=1e-12)
+
+
+@pytest.mark.parametrize("sampler", [run.LineSampler, run.CurveSampler])
+def test_an_intercept_prior_that_is_not_normal(sampler, monkeypatch):
+    monkeypatch.setattr(run, "LineSampler", sampler)
+    rng, prior = np.random.default_rng(4), stats.expon(0, 0.3)
+    draws = {k: PRIORS[k].rvs(COUNT, random_state=rng) for k in ("slope", "sigma", *SCATTER)}
+    draws["intercept"] = prior.rvs(COUNT, random_state=rng)
+    slope, noisy = draws["slope"][:, None], noise_covariance(draws)
+    noisy += slope[..., None] ** 2 * np.diag(AGE_ERROR**2)
+    residual = VALUE - draws["intercept"][:, None] - slope * AGE
+    squares = (residual * np.linalg.solve(noisy, residual[..., None])[..., 0]).sum(axis=1)
+    weights = np.exp(-0.5 * (squares + np.linalg.slogdet(noisy)[1]))
+    fit = fit_table(**options("linear", intercept=prior, true_age="flat"))
+    assert_agrees(fit, weights, draws)

@@ -211,7 +211,12 @@ def test_a_record_too_wiggly_for_a_gp_is_reported():
         ({"model": "spline"}, "model must be"),
         ({"n_changepoints": 2}, "model='changepoint'"),
         ({"model": "changepoint", "n_changepoints": 0}, "from 1 to"),
-        ({"age_errors": "correlated"}, "needs an ensemble"),
+        ({"age_errors": "shared"}, "age_errors must"),
+        ({"age_error": 1}, "does not show how its ages were found"),
+        ({"age_errors": "correlated", "priors": {"true_age": stats.norm()}}, "no second prior"),
+        ({"scatter": "red"}, "scatter must"),
+        ({"priors": {"scatter_share": stats.expon()}}, "between 0 and 1"),
+        ({"priors": {"scatter_memory": stats.expon()}, "scatter": "independent"}, "does not have"),
         ({"scale": "14C"}, "not a calendar"),
         ({"grid": []}, "grid must"),
         ({"grid": [1e4], "model": "gp"}, "time scale"),
@@ -234,6 +239,7 @@ def sea_level(data, name):
 
 def test_the_published_results_for_new_jersey(data):
     table = sea_level(data, "NJ_CC_50/NJ_CC.csv") / [1000, 1, 1, 1000]
+    table = {**table, "scatter": "independent", "age_errors": "independent"}
     shared = {
         "intercept": stats.norm(0, 10),
         "sigma": stats.halfcauchy(0, 4),

@@ -3,21 +3,29 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
-from numba.extending import register_jitable
 
+from xr_agedepth._jit import _compiler
 from xr_agedepth._types import Floats
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+
+def outer_kernel(function: F) -> F:
+    """A kernel that Python calls. It may not allocate, and its sums may be reordered."""
+    return _compiler(**_OPTIONS)(function)
+
 
 def inner_kernel(function: F) -> F:
-    """A kernel that only a `leaf_kernel` calls, and whose sums may be reordered.
-
-    It gets no entry point for Python and no file in the cache, which halves its compiling.
-    """
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-    return cast(F, register_jitable(forceinline=False, **options)(function))
+    """Such a kernel for other kernels only. With no entry point for Python it compiles faster."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, error_model="numpy", **_OPTIONS)(function))
 
 
 @inner_kernel

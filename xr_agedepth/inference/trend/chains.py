@@ -67,7 +67,7 @@ class CurveSampler:
 
     def _run(self, index: int, draws: int, thin: int, *, warming: bool = False) -> Record:
         chain = self._chains[index]
-        sizes = [part.size for part in chain.position] + [chain.work.age.size] * 4
+        sizes = [part.size for part in chain.position] + [chain.work.age.size] * 5
         record = Record(*(np.empty((draws, size)) for size in sizes))
         advance(self._problem, chain, self._tuning, record, thin, warming, self._rngs[index])
         return record

@@ -7,16 +7,15 @@ covariance within a few millionths of the squared-exponential one at any length 
 
 import numpy as np
 
-from xr_agedepth._jit import leaf_kernel
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.inference.trend.algebra import add, inner_kernel
+from xr_agedepth.inference.trend.algebra import add, inner_kernel, outer_kernel
 from xr_agedepth.inference.trend.state import GP, PIECEWISE, SHAPE, Curve
 
 _MARGIN = 2.6  # Length scales between the ages and the walls of the box.
 _CUTOFF = 5.2  # Highest angular frequency, times the length scale.
 
 
-@inner_kernel
+@outer_kernel
 def basis_size(curve: Curve, length_scale: float) -> int:
     if curve.kind == PIECEWISE:
         return 1 + curve.slopes
@@ -79,7 +78,7 @@ def evaluate(
     return out
 
 
-@leaf_kernel
+@outer_kernel
 def _evaluate(
     curve: Curve,
     hyper: Floats,

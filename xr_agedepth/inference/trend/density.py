@@ -55,23 +55,24 @@ def scatter_parameters(tables: Floats, hyper: Floats) -> tuple[float, float, flo
 
 
 @inner_kernel
-def coefficient_prior(slopes: int, priors: Priors, coefficients: Floats) -> float:
-    """The log prior of those coefficients whose prior is not conditionally normal."""
+def coefficient_gain(slopes: int, priors: Priors, old: Floats, new: Floats) -> float:
+    """The gain in the log prior of those coefficients whose prior is not conditionally normal."""
     total = 0.0
     for j in range(1 + slopes):
         if priors.families[min(j, 1)] == state.TABULATED:
-            total += from_table(priors.tables, min(j, 1), coefficients[j])
+            total += from_table(priors.tables, min(j, 1), new[j])
+            total -= from_table(priors.tables, min(j, 1), old[j])
     return total
 
 
 @inner_kernel
-def age_prior(priors: Priors, root: Floats, age: Floats, out: Floats) -> float:
-    """The log prior of the true ages if the user's is not normal. Each term is added to ``out``."""
+def age_prior(priors: Priors, root: Floats, age: Floats, sign: float, out: Floats) -> float:
+    """The log prior of the true ages, if the user's is not normal. ``out`` gains each signed term."""
     total = 0.0
     if priors.families[state.TRUE_AGE] == state.TABULATED:
         for i in range(len(age)):
             term = from_table(priors.tables, state.TRUE_AGE, age[i]) if root[i] > 0 else 0.0
-            total, out[i] = total + term, out[i] + term
+            total, out[i] = total + term, out[i] + sign * term
     return total
 
 
@@ -109,7 +110,7 @@ def log_density(
 
     Returns the log density with them integrated out, less `hyper_prior`, and their number.
     """
-    curve, samples, priors = problem.curve, problem.samples, problem.priors
+    curve, samples, priors = problem
     sigma, memory, share = scatter_parameters(priors.tables, position.hyper)
     set_noise(noise, samples, sigma, memory, share, extra)
     set_ages(samples.loadings, given, position.errors, work.age)
@@ -128,5 +129,5 @@ def log_density(
     for j in range(count):
         best[j] += given.mean[j]
         drawn[j] += best[j]
-    total += age_prior(priors, given.root, work.age, work.gap)
+    total += age_prior(priors, given.root, work.age, 0.0, work.gap)
     return total - 0.5 * dot(position.errors, position.errors), count

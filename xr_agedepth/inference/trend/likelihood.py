@@ -35,7 +35,7 @@ def log_likelihood(problem: Problem, draws: Record) -> Floats:
     curve, samples, priors = problem
     mean = draws.age - draws.root * draws.errors[:, len(samples.loadings) :]
     level, gradient = evaluate(curve, draws.hyper, draws.coefficients, mean)
-    gap = samples.value - samples.drift * mean - draws.expected - level
+    gap = samples.value - samples.drift * mean - level - draws.residual + draws.gap
     variance = draws.variance + ((gradient + samples.drift) * draws.root) ** 2
     bent = np.full(gap.shape, priors.families[TRUE_AGE] == TABULATED) & (draws.root > 0)
     if draws.root.any():
@@ -62,7 +62,8 @@ def _along_chords(
     level = evaluate(curve, draws.hyper, draws.coefficients, age, draw)[0]
     level += samples.drift[sample, None] * age
     slope, noise = np.diff(level) / np.diff(_KNOTS), draws.variance[where]
-    gap = samples.value[sample, None] - draws.expected[where] - level[:, :-1] + slope * _KNOTS[:-1]
+    expected = draws.residual[where] - draws.gap[where]
+    gap = samples.value[sample, None] - expected - level[:, :-1] + slope * _KNOTS[:-1]
     variance = noise + slope**2
     centre, spread = slope * gap / variance, np.sqrt(noise / variance)
     mass = ndtr((_ENDS[1:] - centre) / spread) - ndtr((_ENDS[:-1] - centre) / spread)

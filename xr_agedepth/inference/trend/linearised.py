@@ -48,7 +48,7 @@ def linearise(
 
 
 @inner_kernel
-def add_response(guide: Guide, count: int, weight: float, errors: Floats, spare: Floats) -> None:
+def _add_response(guide: Guide, count: int, weight: float, errors: Floats, spare: Floats) -> None:
     """Add to the scores ``weight`` times their response to the standardised ``guide.shared``."""
     factors = len(errors) - len(spare)
     solve_upper(guide.factor, count + factors, guide.shared)
@@ -74,24 +74,33 @@ def carry(guide: Guide, count: int, departures: Floats, errors: Floats, spare: F
     for i in range(len(spare)):
         errors[factors + i] = guide.lever[i] * guide.rows[last, i]
         errors[factors + i] += guide.sd[i] * departures[factors + i]
-    add_response(guide, count, 1.0, errors, spare)
+    _add_response(guide, count, 1.0, errors, spare)
     return jacobian
 
 
 @inner_kernel
-def find_departures(
-    guide: Guide, count: int, errors: Floats, other: Floats, spare: Floats
-) -> float:
-    """The inverse of `carry`, into ``guide.departures``. Returns the same log Jacobian."""
+def find_departures(guide: Guide, count: int, errors: Floats, other: Floats, spare: Floats) -> None:
+    """The inverse of `carry`, into ``guide.departures``."""
     factors, departures = len(errors) - len(spare), guide.departures
     for j in range(factors):
         departures[j] = -guide.factor[count + factors, count + j]
         for k in range(j, factors):
             departures[j] += guide.factor[count + k, count + j] * errors[k]
-    jacobian = carry(guide, count, departures, other, spare)
     for i in range(len(spare)):
-        departures[factors + i] += (errors[factors + i] - other[factors + i]) / guide.sd[i]
-    return jacobian
+        departures[factors + i] = 0.0
+    carry(guide, count, departures, other, spare)
+    for i in range(len(spare)):
+        departures[factors + i] = (errors[factors + i] - other[factors + i]) / guide.sd[i]
+
+
+@inner_kernel
+def drift(guide: Guide, count: int, time: float, errors: Floats, spare: Floats) -> None:
+    """Move the scores by the momentum, which is in the guide's standardised coordinates."""
+    factors = len(errors) - len(spare)
+    assign(guide.shared, guide.momentum[: count + factors])
+    _add_response(guide, count, time, errors, spare)
+    for i in range(len(spare)):
+        errors[factors + i] += time * guide.sd[i] * guide.momentum[count + factors + i]
 
 
 @inner_kernel

@@ -145,7 +145,8 @@ class Record(NamedTuple):
     errors: Floats
     age: Floats
     root: Floats
-    expected: Floats  # What the other samples predict of each residual, and the variance.
+    residual: Floats
+    gap: Floats  # As in `Work`.
     variance: Floats
 
 

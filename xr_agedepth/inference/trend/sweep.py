@@ -25,14 +25,14 @@ collapsed Gibbs step (van Dyk and Park 2008, Journal of the American Statistical
 
 import numpy as np
 
-from xr_agedepth._jit import inline_kernel, leaf_kernel
+from xr_agedepth._jit import inline_kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend import state
-from xr_agedepth.inference.trend.algebra import add, assign, dot
+from xr_agedepth.inference.trend.algebra import assign, dot, outer_kernel
 from xr_agedepth.inference.trend.curves import basis
 from xr_agedepth.inference.trend.density import (
     age_prior,
-    coefficient_prior,
+    coefficient_gain,
     hyper_prior,
     log_density,
     misfit,
@@ -40,8 +40,8 @@ from xr_agedepth.inference.trend.density import (
     set_ages,
 )
 from xr_agedepth.inference.trend.linearised import (
-    add_response,
     carry,
+    drift,
     find_departures,
     kick,
     linearise,
@@ -59,52 +59,30 @@ _TARGET_ACCEPTANCE = 0.65
 def _draw_priors(problem: Problem, chain: Chain, widths: Floats, rng: np.random.Generator) -> None:
     """Student's t is a normal with a random precision. For any other prior of a coefficient, a
     noisy copy of it acts as its normal prior, and the real one counts in each acceptance."""
-    samples, priors, given, position = problem.samples, problem.priors, chain.given, chain.position
+    _, samples, (families, moments, _) = problem
+    scalars, (_, coefficients, errors), _, given, _, work, _ = chain
     for j in range(len(widths)):
-        row, value = min(j, 1), position.coefficients[j]
-        mean, width = priors.moments[row, 0], priors.moments[row, 1]
-        if priors.families[row] == state.STUDENT:
+        row, value = min(j, 1), coefficients[j]
+        mean, width = moments[row, 0], moments[row, 1]
+        if families[row] == state.STUDENT:
             # Chi-squared with one more degree of freedom than the four of the t.
             score = rng.standard_normal()
             squares = score * score - 2 * np.log(rng.random() * rng.random())
             score = (value - mean) / width
             width *= np.sqrt((state.STUDENT_DEGREES + score * score) / squares)
-        elif priors.families[row] == state.TABULATED:
+        elif families[row] == state.TABULATED:
             width = widths[j] * np.exp(3 * rng.random())
             mean = value + width * rng.standard_normal()
         given.mean[j], given.precision[j] = mean, 1 / (width * width)
-    if priors.families[state.TRUE_AGE] == state.LEARNED:  # Then no score is shared.
-        age = chain.work.age
-        set_ages(samples.loadings, given, position.errors, age)
-        mean, variance = update_population(samples, age, chain.scalars[state.AGE_VARIANCE], rng)
-        chain.scalars[state.AGE_VARIANCE] = variance
-        shrink_ages(samples, mean, variance, given, chain.work.gap)
+    if families[state.TRUE_AGE] == state.LEARNED:  # Then no score is shared.
+        age = work.age
+        set_ages(samples.loadings, given, errors, age)
+        mean, variance = update_population(samples, age, scalars[state.AGE_VARIANCE], rng)
+        scalars[state.AGE_VARIANCE] = variance
+        shrink_ages(samples, mean, variance, given, work.gap)
         for i in range(len(age)):
             if given.root[i] > 0:
-                position.errors[i] = (age[i] - given.centre[i]) / given.root[i]
-
-
-@inline_kernel
-def _guide(problem: Problem, chain: Chain, tuning: Tuning, rng: np.random.Generator) -> int:
-    """Linearise for ``chain.trial.hyper``, and return the number of coefficients."""
-    trial, given, noise, work, guide = (
-        chain.trial,
-        chain.given,
-        chain.noise,
-        chain.work,
-        chain.guide,
-    )
-    samples, count = problem.samples, 0
-    # With too small a sigma the curve would pass through every sample, at wild gradients.
-    extra = max(tuning.sigma * tuning.sigma - np.exp(2 * trial.hyper[state.LOG_SIGMA]), 0.0)
-    assign(trial.errors, tuning.errors)
-    # Shared shifts take samples past a change point, so linearise again where they go.
-    for again in range(2 if problem.curve.slopes > 1 and len(samples.loadings) else 1):
-        if again:
-            carry(guide, count, guide.zeros, trial.errors, work.gap)
-        count = log_density(problem, given, noise, work, trial, extra, rng)[1]
-        linearise(samples, given, noise, extra, count, work, guide)
-    return count
+                errors[i] = (age[i] - given.centre[i]) / given.root[i]
 
 
 @inline_kernel
@@ -116,115 +94,107 @@ def _trajectory(
     The integrator is exact for the guide, so a nearly linear problem needs a single step. Returns
     the density at the end and the loss of kinetic energy.
     """
-    trial, given, noise, work, guide = (
-        chain.trial,
-        chain.given,
-        chain.noise,
-        chain.work,
-        chain.guide,
-    )
-    samples, factors = problem.samples, len(problem.samples.loadings)
-    momentum, nothing = guide.momentum[: count + len(trial.errors)], work.gap[:0]
+    scalars, _, trial, given, noise, work, guide = chain
+    samples, errors, gap = problem.samples, trial.errors, work.gap
+    momentum, nothing = guide.momentum[: count + len(errors)], gap[:0]
     for j in range(len(momentum)):
         momentum[j] = rng.standard_normal()
     # Now and then much shorter steps, for the corners of the posterior where sigma is small.
-    longest = chain.scalars[state.STEP] * min(1.0, 0.15 + 3 * rng.random())
+    longest = scalars[state.STEP] * min(1.0, 0.15 + 3 * rng.random())
     steps = min(int(np.pi / 2 / longest) + 1, _MAX_STEPS)
     angle, before = min(longest, np.pi / 2 / steps), dot(momentum, momentum)
-    drift, push = np.sin(angle), np.sin(angle) / (1 + np.cos(angle))
+    push = np.sin(angle) / (1 + np.cos(angle))
     for step in range(steps + 1):
         if step:
-            assign(guide.shared, momentum[: count + factors])
-            add_response(guide, count, drift, trial.errors, work.gap)
-            for i in range(len(work.gap)):
-                trial.errors[factors + i] += drift * guide.sd[i] * momentum[count + factors + i]
+            drift(guide, count, np.sin(angle), errors, gap)
             density = log_density(problem, given, noise, work, trial, 0.0, rng)[0]
         misfit(samples, work.best, count, work)
-        leave_out(noise, work.residual, work.gap, work.variance, nothing, nothing)
+        leave_out(noise, work.residual, gap, work.variance, nothing, nothing)
         time = 2 * push if 0 < step < steps else push
-        kick(samples.loadings, given.root, trial.errors, count, time, work, guide)
+        kick(samples.loadings, given.root, errors, count, time, work, guide)
     return density, 0.5 * (before - dot(momentum, momentum))
-
-
-@inline_kernel
-def _update_each_age(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
-    """Leaves the residuals in ``work.rows[0]``, and ``chain.noise`` at the present scatter."""
-    position, trial, given, work = chain.position, chain.trial, chain.given, chain.work
-    samples, priors, factors = problem.samples, problem.priors, len(problem.samples.loadings)
-    residual, odds, step = work.rows[0], work.rows[1], min(2 * rng.random(), 1.0)
-    kept = np.sqrt(1 - step * step)
-    assign(trial.errors, position.errors)
-    for proposed in range(2):
-        set_ages(samples.loadings, given, trial.errors, work.age)
-        count = basis(problem.curve, position.hyper, work.age, work.functions)
-        misfit(samples, position.coefficients, count, work)
-        if not proposed:
-            assign(residual, work.residual)
-            for i in range(len(odds)):
-                odds[i] = np.log(rng.random())
-                fresh = step * rng.standard_normal()
-                trial.errors[factors + i] = kept * trial.errors[factors + i] + fresh
-        age_prior(priors, given.root, work.age, odds)
-        for i in range(0 if proposed else len(odds)):
-            odds[i] = -odds[i]
-    sigma, memory, share = scatter_parameters(priors.tables, position.hyper)
-    set_noise(chain.noise, samples, sigma, memory, share, 0.0)
-    leave_out(chain.noise, residual, work.gap, work.variance, work.residual, odds)
-    for i in range(len(odds)):
-        if odds[i] > 0:
-            position.errors[factors + i] = trial.errors[factors + i]
 
 
 @inline_kernel
 def _update_curve(
     problem: Problem, chain: Chain, tuning: Tuning, adapt: float, rng: np.random.Generator
 ) -> None:
-    """Steps 2 and 3. The first attempt proposes only coefficients, and then the trajectory."""
-    position, trial, work, guide = chain.position, chain.trial, chain.work, chain.guide
-    curve, priors, points = problem.curve, problem.priors, problem.curve.slopes - 1
-    density = jacobian = 0.0
-    for attempt in range(1 + tuning.carried_tries + tuning.tries):
-        carried, hastings, count = 0 < tuning.carried_tries >= attempt, 0.0, 0
-        assign(trial.hyper, position.hyper)
-        if attempt and points > 0 and rng.random() < tuning.points_share:
-            hastings = propose_changepoints(trial.hyper[state.SHAPE :], tuning.edges, rng)
+    """Steps 2 and 3. The first attempt keeps ``hyper``, and is the trajectory if there is one."""
+    curve, samples, priors = problem
+    scalars, (hyper, coefficients, errors), trial, given, noise, work, guide = chain
+    typical, sigma, _, edges, free, root, centres, carried_tries, tries, points_share = tuning
+    new_hyper, new_coefficients, new_errors = trial
+    spare, density, jacobian = work.gap, 0.0, 0.0
+    # Shared shifts take samples past a change point, so linearise again where they go.
+    rounds = 2 if curve.slopes > 1 and len(samples.loadings) else 1
+    for attempt in range(1 + carried_tries + tries):
+        carried, hastings, new_jacobian = 0 < carried_tries >= attempt, 0.0, jacobian
+        assign(new_hyper, hyper)
+        if attempt and rng.random() < points_share:
+            hastings = propose_changepoints(new_hyper[state.SHAPE :], edges, rng)
         elif attempt:
-            free, root, centres = tuning.free, tuning.root, tuning.centres
-            hastings = propose_jointly(trial.hyper, free, root, centres, guide.shared, rng)
-        prior = hyper_prior(curve, priors.tables, trial.hyper)
+            hastings = propose_jointly(new_hyper, free, root, centres, guide.shared, rng)
+        prior = hyper_prior(curve, priors.tables, new_hyper)
         if not prior + hastings > -np.inf:
             continue
-        if carried:
-            count = _guide(problem, chain, tuning, rng)
-        assign(trial.errors, position.errors)
-        new_jacobian = jacobian
-        if carried and attempt:
-            new_jacobian = carry(guide, count, guide.departures, trial.errors, work.gap)
-        new = prior + log_density(problem, chain.given, chain.noise, work, trial, 0.0, rng)[0]
+        assign(new_errors, typical)
+        for left in range(rounds if carried else 0, 0, -1):
+            # With too small a sigma the curve would pass through every sample, at wild gradients.
+            extra = max(sigma * sigma - np.exp(2 * new_hyper[state.LOG_SIGMA]), 0.0)
+            size = log_density(problem, given, noise, work, trial, extra, rng)[1]
+            linearise(samples, given, noise, extra, size, work, guide)
+            departures = guide.zeros if left > 1 else guide.departures
+            new_jacobian = carry(guide, size, departures, new_errors, spare)
+        if not (carried and attempt):
+            assign(new_errors, errors)
+        new, count = log_density(problem, given, noise, work, trial, 0.0, rng)
         if not attempt:
             if not new > -np.inf:
                 return  # Rounding left no Cholesky factor here. The other steps move the chain on.
-            density = new
+            density, jacobian = prior + new, new_jacobian
         if carried and not attempt:
-            end, hastings = _trajectory(problem, chain, count, new - prior, rng)
-            new = prior + end
-            error = new + hastings - density
+            new, hastings = _trajectory(problem, chain, count, new, rng)
+            error = prior + new + hastings - density
             acceptance = np.exp(min(error, 0.0)) if error > -np.inf else 0.0
-            step = chain.scalars[state.STEP] * np.exp(adapt * (acceptance - _TARGET_ACCEPTANCE))
-            chain.scalars[state.STEP] = min(max(step, 0.05), 3.0)
-        gain = new - density + hastings + new_jacobian - jacobian
-        gain += coefficient_prior(curve.slopes, priors, trial.coefficients)
-        gain -= coefficient_prior(curve.slopes, priors, position.coefficients)
+            step = scalars[state.STEP] * np.exp(adapt * (acceptance - _TARGET_ACCEPTANCE))
+            scalars[state.STEP] = min(max(step, 0.05), 3.0)
+        gain = prior + new - density + hastings + new_jacobian - jacobian
+        gain += coefficient_gain(curve.slopes, priors, coefficients, new_coefficients)
         if np.log(rng.random()) < gain:
-            density, jacobian = new, new_jacobian
-            assign(position.hyper, trial.hyper)
-            assign(position.coefficients, trial.coefficients)
-            assign(position.errors, trial.errors)
+            density, jacobian = prior + new, new_jacobian
+            assign(hyper, new_hyper)
+            assign(coefficients, new_coefficients)
+            assign(errors, new_errors)
         if carried and not attempt:
-            jacobian = find_departures(guide, count, position.errors, trial.errors, work.gap)
+            find_departures(guide, count, errors, new_errors, spare)
 
 
-@leaf_kernel
+@inline_kernel
+def _update_each_age(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
+    """Leaves the residuals in ``work.rows[0]``, and ``chain.noise`` at the present scatter."""
+    curve, samples, priors = problem
+    _, (hyper, coefficients, errors), (_, _, new_errors), given, noise, work, _ = chain
+    residual, odds, step = work.rows[0], work.rows[1], min(2 * rng.random(), 1.0)
+    kept, factors = np.sqrt(1 - step * step), len(samples.loadings)
+    for proposed in range(2):
+        set_ages(samples.loadings, given, new_errors if proposed else errors, work.age)
+        misfit(samples, coefficients, basis(curve, hyper, work.age, work.functions), work)
+        if not proposed:
+            assign(residual, work.residual)
+            assign(new_errors, errors)
+            for i in range(len(odds)):
+                odds[i] = -np.log(rng.random())
+                new_errors[factors + i] = kept * errors[factors + i] + step * rng.standard_normal()
+        age_prior(priors, given.root, work.age, 2.0 * proposed - 1, odds)
+    sigma, memory, share = scatter_parameters(priors.tables, hyper)
+    set_noise(noise, samples, sigma, memory, share, 0.0)
+    leave_out(noise, residual, work.gap, work.variance, work.residual, odds)
+    for i in range(len(odds)):
+        if odds[i] > 0:
+            errors[factors + i] = new_errors[factors + i]
+
+
+@outer_kernel
 def advance(
     problem: Problem,
     chain: Chain,
@@ -235,17 +205,17 @@ def advance(
     rng: np.random.Generator,
 ) -> None:
     """Fill ``out``, with ``thin`` sweeps for each draw."""
-    position, work, nothing = chain.position, chain.work, chain.work.gap[:0]
-    for draw in range(len(out.hyper)):
-        for _ in range(thin):
+    _, position, _, given, noise, work, _ = chain
+    hyper, coefficients, errors, age, root, residual, gap, variance = out
+    for draw in range(len(hyper)):
+        for _sweep in range(thin):
             _draw_priors(problem, chain, tuning.widths, rng)
             _update_curve(problem, chain, tuning, 1 / np.sqrt(draw + 4.0) if warming else 0.0, rng)
             _update_each_age(problem, chain, rng)
-        assign(out.hyper[draw], position.hyper)
-        assign(out.coefficients[draw], position.coefficients)
-        assign(out.errors[draw], position.errors)
-        assign(out.root[draw], chain.given.root)
-        set_ages(problem.samples.loadings, chain.given, position.errors, out.age[draw])
-        leave_out(chain.noise, work.rows[0], work.gap, out.variance[draw], nothing, nothing)
-        assign(out.expected[draw], work.rows[0])
-        add(out.expected[draw], -1.0, work.gap)
+        assign(hyper[draw], position.hyper)
+        assign(coefficients[draw], position.coefficients)
+        assign(errors[draw], position.errors)
+        assign(root[draw], given.root)
+        assign(residual[draw], work.rows[0])
+        set_ages(problem.samples.loadings, given, position.errors, age[draw])
+        leave_out(noise, residual[draw], gap[draw], variance[draw], gap[0, :0], gap[0, :0])
