@@ -54,7 +54,7 @@ def compiling(what: str) -> Iterator[None]:
 
     untold = threading.Lock()
 
-    class Notice(event.Listener):
+    class Notice(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
             if untold.acquire(blocking=False):
                 message = f"Compiling {what}. This takes some seconds, and only the first time."

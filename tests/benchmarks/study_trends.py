@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections import defaultdict
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,85 +20,112 @@ from timing import row, table
 import xr_agedepth as xa
 from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 
-RUNS = 200
-GRID = [400.0, 700.0, 1000.0, 1300.0, 1600.0]
+sys.path.append(str(Path(__file__).parents[1]))
+from rough_records import chronologies, signal
+
+FIRST_SEED = 1000
+GRID = np.array([400.0, 700.0, 1000.0, 1300.0, 1600.0])
 SHORT = {"chains": 2, "draws": 300, "thin": 1, "grid": GRID}
+MARGIN = 1000  # Years of scatter before and after the record.
 
 
-def simulated(model, seed):
-    """A table about a curve that differs from run to run, and that curve's parameters."""
-    rng = np.random.default_rng([seed, 2])
+def true_curve(model, rng, slope=0.002):
+    """A function of the age, and its change point. The smooth curve is no Gaussian process."""
     if model == "linear":
-        slope = rng.uniform(0.001, 0.003)
-        return xa.tutorial.linear_trend(slope=slope, seed=seed), {"slope": slope}
+        return lambda age: slope * age, None
     if model == "changepoint":
-        slopes, point = rng.uniform([0.0005, 0.0025], [0.0015, 0.004]), rng.uniform(500, 1500)
-        data = xa.tutorial.changepoint_trend(slopes=slopes, changepoints=[point], seed=seed)
-        return data, {"slope": slopes, "changepoint": point}
-    length_scale = rng.uniform(250, 600)
-    return xa.tutorial.gp_trend(length_scale=length_scale, integrated=model == "igp", seed=seed), {}
+        point = rng.uniform(600, 1400)
+        return lambda age: 0.001 * age + 0.006 * np.maximum(age - point, 0), point
+    period, phase = rng.uniform(1200, 2500), rng.uniform(0, 2 * np.pi)
+    return lambda age: 0.001 * age + 2 * np.sin(2 * np.pi * age / period + phase), None
 
 
-def covered(draws, truth):
-    lower, upper = draws.quantile([0.025, 0.975], ("chain", "draw")).to_numpy()
-    return np.mean((lower <= truth) & (truth <= upper))
+def record(curve, rng, kind, *, ages="core", samples=80, size=1, error=0.3, thick=1, age_error=40):
+    """A function that fits one simulated record.
+
+    Its scatter has the sd ``size``, and each sample averages ``thick`` years of it. ``ages`` is
+    "core", "table" for that core's means and sds, or "dates" for separately dated points.
+    """
+    core, knots = chronologies(rng, age_error=age_error)
+    depth = np.linspace(0, 100, samples)
+    true_age = np.interp(depth, core["depth"], knots)
+    if ages == "dates":
+        true_age = np.sort(rng.uniform(0, 2000, samples))
+    yearly = np.convolve(signal(kind, 2000 + 2 * MARGIN, rng), np.ones(thick) / thick, "same")
+    value = curve(true_age) + size * yearly[true_age.astype(int) + MARGIN]
+    value += rng.normal(0, error, samples)
+    if ages == "core":
+        core = core.assign_coords(sample_depth=depth).assign(y=("sample_depth", value))
+        return partial(core.agedepth.with_errors({"y": error}).agedepth.fit_trend, "y")
+    mean, sd = rng.normal(true_age, age_error), age_error
+    if ages == "table":
+        ensemble = np.array([np.interp(depth, core["depth"], one) for one in core["age"].values])
+        mean, sd = ensemble.mean(axis=0), ensemble.std(axis=0)
+    return partial(xa.fit_trend, mean, value, age_error=sd, value_error=error, scale="BP")
 
 
-def shares(model, fit_one):
-    hits = defaultdict(list)
-    for seed in range(RUNS):
-        data, truth = simulated(model, seed)
-        fit = fit_one(data, model, seed)
-        for name, value in truth.items():
-            hits[name].append(covered(fit["posterior"][name], value))
-        for name in ("level", "rate"):
-            value = data[f"true_{name}"].sel(true_time=GRID).to_numpy()
-            hits[name].append(covered(fit["predictions"][name], value))
-    names = ("slope", "changepoint", "level", "rate")
-    return [f"{np.mean(hits[name]):.1%}" if name in hits else "" for name in names]
-
-
-def of_table(data, model, seed):
-    return xa.fit_trend(**data.data_vars, model=model, seed=seed, **SHORT)
-
-
-def of_core(data, model, seed, age_errors="correlated"):
-    core = xa.tutorial.trend_core(data, seed=seed)
-    return core.agedepth.fit_trend(
-        "sea_level", model=model, age_errors=age_errors, seed=seed, **SHORT
-    )
-
-
-def coverage():
-    columns = ("model", "age errors", "slope", "change point", "level", "rate")
-    table(f"Coverage of 95% intervals, {RUNS} records each", *columns)
-    for model in peers.NAMES:
-        row(model, "independent", *shares(model, of_table))
-        row(model, "correlated", *shares(model, of_core))
-
-
-def age_errors():
-    table("A line through cores with correlated age errors", "age_errors", "slope", "level")
-    for choice in ("ignore", "independent", "correlated"):
-        slope, _, level, _ = shares("linear", partial(of_core, age_errors=choice))
-        row(choice, slope, level)
-
-
-def attenuation():
-    table("A true slope of 2 mm/yr, with age errors of 350 years", "fit", "mean slope", "coverage")
-    choices = {
-        "age errors ignored": {"age_errors": "ignore"},
-        "flat prior on the true ages": {"priors": {"true_age": "flat"}},
-        "default": {},
+def intervals(fit, curve, point):
+    """For each quantity, the share of its 95% intervals that hold the truth, and their width."""
+    pairs = {
+        "level": (fit["predictions"]["level"], curve(GRID)),
+        "rate": (fit["predictions"]["rate"], curve(GRID - 0.5) - curve(GRID + 0.5)),
     }
-    for name, options in choices.items():
-        slopes = []
-        for seed in range(RUNS):
-            data = xa.tutorial.linear_trend(samples=100, slope=0.002, age_error=350, seed=seed)
-            fit = xa.fit_trend(**data.data_vars, seed=seed, **SHORT, **options)
-            slopes.append(1000 * fit["posterior"]["slope"])
-        mean, share = np.mean(slopes), np.mean([covered(slope, 2) for slope in slopes])
-        row(name, f"{mean:.2f}", f"{share:.1%}")
+    if point:
+        pairs["point"] = fit["posterior"]["changepoint"], point
+    for name, (draws, truth) in pairs.items():
+        lower, upper = np.quantile(draws.to_numpy(), [0.025, 0.975], axis=(0, 1))
+        yield name, (np.mean((lower <= truth) & (truth <= upper)), np.mean(upper - lower))
+
+
+def compare(model, kind, runs, *, slope=0.002, published=True, **design):
+    """One row: the defaults, beside independent scatter on the same records."""
+    found = defaultdict(list)
+    for seed in range(FIRST_SEED, FIRST_SEED + runs):
+        rng = np.random.default_rng([seed, *f"{model} {kind} {slope} {design}".encode()])
+        curve, point = true_curve(model, rng, slope)
+        fitter = record(curve, rng, kind, **design)
+        for scatter in ("correlated", "independent")[: 1 + published]:
+            fit = fitter(model=model, scatter=scatter, seed=seed, **SHORT)
+            for name, outcome in intervals(fit, curve, point):
+                found[scatter, name].append(outcome)
+    means = {key: np.mean(outcomes, axis=0) for key, outcomes in found.items()}
+    cells = []
+    for name in ("rate", "level", "point"):
+        ours, theirs = means.get(("correlated", name)), means.get(("independent", name))
+        beside = "" if theirs is None else f" ({theirs[0]:.0%}, {ours[1] / theirs[1]:.2f})"
+        cells.append("" if ours is None else f"{ours[0]:.0%}{beside}")
+    changes = {**design, **({} if slope else {"slope": 0})}
+    row(model, kind, ", ".join(f"{k} {v}" for k, v in changes.items()), runs, *cells)
+
+
+def heading():
+    title = "Coverage (that with independent scatter, and the ratio of the widths)"
+    table(title, "model", "scatter", "design", "records", "rate", "level", "change point")
+
+
+def lines(runs=150):
+    heading()
+    line = partial(compare, "linear", runs=runs)
+    for kind in ("white", "red 100"):
+        line(kind)
+    alone = partial(line, published=False)
+    for kind in ("red 30", "red 300", "1/f", "skewed"):
+        alone(kind)
+    alone("red 100", slope=0)
+    alone("red 100", samples=25, thick=60)
+    alone("red 100", error=1)
+    alone("red 100", ages="table")
+    alone("white", ages="table", size=0.03, error=0.05)
+    alone("red 100", ages="dates")
+    line("white", ages="dates", size=0.05, error=0.1, age_error=100)
+    line("white", ages="dates", size=0.05, error=0.1, age_error=350)
+
+
+def curves(runs=60):
+    heading()
+    for model in ("changepoint", "gp", "igp"):
+        compare(model, "white", runs // 2)
+        compare(model, "red 100", runs, published=False)
 
 
 def exact_curve(model, draws, data, age, rng):
@@ -137,7 +165,9 @@ def jags():
             model, data, true_age, chains=4, tune=1000, draws=length, ages="gp" in model
         )
         priors = peers.matched_priors(model, true_age)
-        fit = xa.fit_trend(**data, model=model, priors=priors, grid=[1.5], draws=10_000)
+        fit = xa.fit_trend(
+            **data, model=model, priors=priors, grid=[1.5], draws=10_000, **peers.PUBLISHED
+        )
         ours = peers.scalars(fit["posterior"], model)
         if "gp" in model:
             theirs |= exact_curve(model, theirs, data, 1.5, np.random.default_rng(0))
@@ -159,7 +189,7 @@ def published():
         if model == "gp":
             del priors["length_scale"]
             priors |= {"amplitude": stats.halfcauchy(0, 4), "phi": stats.t(4, 0, 4)}
-        fit = xa.fit_trend(**data, model=model, priors=priors, draws=5000)
+        fit = xa.fit_trend(**data, model=model, priors=priors, draws=5000, **peers.PUBLISHED)
         for name, draws in peers.scalars(fit["posterior"], model).items():
             if name == "length_scale":
                 name, draws = "phi", np.sqrt(0.5) / draws
@@ -188,7 +218,7 @@ def convergence():
         row(name, *("{min_ess_bulk:,.0f} ({max_r_hat:.3f})".format(**fit.attrs) for fit in fits))
 
 
-PARTS = (coverage, age_errors, attenuation, jags, published, convergence)
+PARTS = (lines, curves, jags, published, convergence)
 
 
 def main(names=()):

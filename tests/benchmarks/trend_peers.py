@@ -19,6 +19,7 @@ NAMES = {
     "igp": ["intercept", "slope", "amplitude", "length_scale", "sigma"],
 }
 WAVES = 30
+PUBLISHED = {"scatter": "independent", "age_errors": "independent"}  # The model of the peers.
 
 
 def sea_level(name):

@@ -16,11 +16,12 @@ from xr_agedepth.inference.trend.scatter import empty_noise
 from xr_agedepth.inference.trend.state import Chain, Position, Problem, Record, Trace, Tuning
 from xr_agedepth.inference.trend.sweep import advance
 
-_WARMUP = (25, 25, 50, 100)
+_WARMUP = (25, 25, 50, 50, 100, 100)
 # Share of the scatter that age errors explain, below which plain Gibbs steps mix well.
 _WEAK_COUPLING = 0.2
-_COMPONENTS = 48
-_BANDWIDTH = 0.55  # Of a component of the proposal, over the spread of the posterior.
+# The mixture that proposes `hyper`: the widths of its global components, and the number of local
+# ones. Each of those covers a share of the draws, and has a multiple of their variance.
+_WIDE, _LOCAL, _NEAR, _INFLATION = (1.0, 1.0, 1.0, 1.0, 1.3, 1.6), 18, 0.25, 1.5
 
 
 class CurveSampler:
@@ -31,6 +32,7 @@ class CurveSampler:
         self._rngs = generators(sampling.seed, sampling.chains)
         self._chains = [_start(problem, rng) for rng in self._rngs]
         self._tuning = _first_tuning(problem, self._chains)
+        self._visited: list[Floats] = []
 
     def warm_up(self, thin: int) -> None:
         for length in _WARMUP:
@@ -39,7 +41,8 @@ class CurveSampler:
             # The first draws were still settling.
             parts = zip(*records, strict=True)
             recent = Record(*(np.concatenate([a[length // 4 :] for a in part]) for part in parts))
-            self._tuning = _retune(self._problem, self._tuning, recent)
+            self._visited = [*self._visited[-1:], recent.hyper]
+            self._tuning = _retune(self._problem, self._tuning, recent, np.vstack(self._visited))
 
     def sample(self, draws: int, thin: int) -> Trace:
         """Draws in standard units, with the leading dimensions (chain, draw)."""
@@ -123,9 +126,9 @@ def _first_tuning(problem: Problem, chains: list[Chain]) -> Tuning:
         widths=np.ones(1 + problem.curve.slopes),
         edges=np.array([-1.0, 1.0]),
         free=np.array(free),
-        root=0.5 * np.eye(len(free)),
-        centres=np.stack([chain.position.hyper[free] / 0.5 for chain in chains]),
-        **_effort(problem, coupled=bool(problem.samples.loadings.size)),
+        roots=np.tile(0.7 * np.eye(len(free)), (len(chains), 1, 1)),
+        centres=np.stack([chain.position.hyper[free] for chain in chains]),
+        **_effort(problem, coupled=False),
     )
 
 
@@ -133,28 +136,25 @@ def _effort(problem: Problem, *, coupled: bool) -> dict[str, Any]:
     """The proposals in a sweep that carry the ages and that leave them."""
     points, extra = problem.curve.slopes - 1, len(free_scatter(problem.priors)) - 1
     if problem.curve.kind != state.PIECEWISE:
-        carried, tries = (2 + extra // 2, 2) if coupled else (0, 3 + extra)
+        carried, tries = (2, 2 + extra) if coupled else (0, 3 + 2 * extra)
     else:
         carried, tries = (4 + 3 * points) * coupled, max(12 * points - 3, 2) + extra
+    if problem.samples.loadings.size:  # Shared shifts move only with the trajectory and these.
+        carried = max(carried, 1 + 3 * max(points, 0))
     share = 1 - (3 + extra) / (carried + tries) if points > 0 else 0.0
     return {"carried_tries": carried, "tries": tries, "points_share": share}
 
 
-def _retune(problem: Problem, old: Tuning, recent: Record) -> Tuning:
-    """Tune to the latest draws of all chains."""
-    visited = recent.hyper[:, old.free]
-    mean, spread = visited.mean(axis=0), np.atleast_2d(np.cov(visited.T))
-    root = _BANDWIDTH * np.linalg.cholesky(spread + 0.02 * old.root @ old.root.T)
-    chosen = visited[np.linspace(0, len(visited) - 1, _COMPONENTS).astype(int)]
-    centres = np.linalg.solve(root, (mean + 0.9 * (chosen - mean)).T).T
-    coupled = bool(problem.samples.loadings.size) or _coupling(problem, recent) > _WEAK_COUPLING
+def _retune(problem: Problem, old: Tuning, recent: Record, visited: Floats) -> Tuning:
+    """Tune to the latest draws of all chains, and to a longer history of ``hyper``."""
+    centres, roots = _mixture(visited[:, old.free], old.roots[0])
     new = old._replace(
         errors=recent.errors.mean(axis=0),
         sigma=float(np.exp(np.median(recent.hyper[:, state.LOG_SIGMA]))),
         widths=np.maximum(recent.coefficients[:, : old.widths.size].std(axis=0), old.widths / 30),
-        root=np.ascontiguousarray(root),
-        centres=np.ascontiguousarray(centres),
-        **_effort(problem, coupled=coupled),
+        roots=roots,
+        centres=centres,
+        **_effort(problem, coupled=_coupling(problem, recent) > _WEAK_COUPLING),
     )
     if problem.curve.slopes < 2:
         return new
@@ -167,5 +167,19 @@ def _coupling(problem: Problem, recent: Record) -> float:
     """The share of what the values say about the curve that is lost to the age errors."""
     few = Record(*(np.ascontiguousarray(part[::8]) for part in recent))
     gradient = evaluate(problem.curve, few.hyper, few.coefficients, few.age)[1]
-    blurred = few.variance + ((gradient + problem.samples.drift) * few.root) ** 2
+    age_variance = few.root**2 + (problem.samples.loadings**2).sum(axis=0)
+    blurred = few.variance + (gradient + problem.samples.drift) ** 2 * age_variance
     return float(np.quantile(1 - (1 / blurred).sum(axis=1) / (1 / few.variance).sum(axis=1), 0.8))
+
+
+def _mixture(visited: Floats, old_root: Floats) -> tuple[Floats, Floats]:
+    """Centres and roots of components: some as wide as all the draws, the rest as parts of them."""
+    spread = np.atleast_2d(np.cov(visited.T)) + 0.02 * old_root @ old_root.T
+    scores = np.linalg.solve(np.linalg.cholesky(spread), visited.T).T
+    centres, widths = [visited.mean(axis=0)] * len(_WIDE), [w**2 * spread for w in _WIDE]
+    for score in scores[np.linspace(0, len(scores) - 1, _LOCAL).astype(int)]:
+        distance = ((scores - score) ** 2).sum(axis=1)
+        near = visited[distance <= np.quantile(distance, _NEAR)]
+        centres.append(near.mean(axis=0))
+        widths.append(_INFLATION * np.atleast_2d(np.cov(near.T)) + 0.03 * spread)
+    return np.array(centres), np.linalg.cholesky(widths).astype(float)

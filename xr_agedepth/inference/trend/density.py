@@ -67,7 +67,7 @@ def coefficient_gain(slopes: int, priors: Priors, old: Floats, new: Floats) -> f
 
 @inner_kernel
 def age_prior(priors: Priors, root: Floats, age: Floats, sign: float, out: Floats) -> float:
-    """The log prior of the true ages, if the user's is not normal. ``out`` gains each signed term."""
+    """The log prior of the true ages, if it is not normal. ``out`` gains each signed term."""
     total = 0.0
     if priors.families[state.TRUE_AGE] == state.TABULATED:
         for i in range(len(age)):

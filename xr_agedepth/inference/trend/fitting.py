@@ -78,9 +78,9 @@ def fit_trend(
         The age whose value that leaves unchanged. By default the youngest (with no scale, highest).
     priors : mapping, optional
         SciPy distributions in the data's units, by the names in ``posterior``. ``"phi"``, which is
-        ``1 / (sqrt(2) * length_scale)``, can stand for the length scale. ``"true_age"``, which is for
-        independent age errors, also takes ``"flat"``. The defaults do not depend on units or on
-        the origin of the axis.
+        ``1 / (sqrt(2) * length_scale)``, can stand for the length scale. A prior for ``"true_age"``
+        implies independent age errors, and ``"flat"`` takes away the learned one. The defaults do
+        not depend on units or on the origin of the axis.
     chains, draws : int
         The number of chains, and the draws kept of each.
     thin : int, optional

@@ -31,7 +31,7 @@ def log_normal(gap: Floats, variance: Floats) -> Floats:
 
 
 def log_likelihood(problem: Problem, draws: Record) -> Floats:
-    """By (draw, sample). Where the curve is straight across an age error, the integral is normal."""
+    """By (draw, sample). Where the curve is straight across an age error, it is a normal."""
     curve, samples, priors = problem
     mean = draws.age - draws.root * draws.errors[:, len(samples.loadings) :]
     level, gradient = evaluate(curve, draws.hyper, draws.coefficients, mean)

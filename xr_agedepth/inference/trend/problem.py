@@ -24,7 +24,7 @@ _ROWS = ("intercept", "slope", "true_age", "sigma", "changepoint", "amplitude", 
 _SCATTER = ("scatter_memory", "scatter_share")
 # The default prior of the memory gives this chance to one that is white noise at the spacing of the
 # samples, and spreads the rest evenly over the logarithm up to the span of the record.
-_CHANCE_OF_WHITE = 0.75
+_CHANCE_OF_WHITE = 0.85
 _WHITE_MEMORIES = (1e-4, 0.1)  # In mean spacings.
 _PARAMETERS = {
     "linear": ("intercept", "slope", "sigma"),

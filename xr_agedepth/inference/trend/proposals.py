@@ -3,7 +3,7 @@
 import numpy as np
 
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.inference.trend.algebra import dot, inner_kernel
+from xr_agedepth.inference.trend.algebra import inner_kernel
 
 _FREEDOM_AND_SIZE = 10  # A component's degrees of freedom plus its dimensions.
 
@@ -39,13 +39,19 @@ def propose_changepoints(points: Floats, edges: Floats, rng: np.random.Generator
 
 
 @inner_kernel
-def _mixture_density(centres: Floats, scores: Floats) -> float:
+def _mixture_density(
+    hyper: Floats, free: Ints, roots: Floats, centres: Floats, scores: Floats
+) -> float:
     total = 0.0
     for k in range(len(centres)):
-        spread = float(_FREEDOM_AND_SIZE - centres.shape[1])
-        for j in range(centres.shape[1]):
-            spread += (scores[j] - centres[k, j]) * (scores[j] - centres[k, j])
-        total += 1 / (spread * spread * spread * spread * spread)
+        spread, volume = float(_FREEDOM_AND_SIZE - len(free)), 1.0
+        for j in range(len(free)):
+            score = hyper[free[j]] - centres[k, j]
+            for i in range(j):
+                score -= roots[k, j, i] * scores[i]
+            scores[j] = score = score / roots[k, j, j]
+            spread, volume = spread + score * score, volume * roots[k, j, j]
+        total += 1 / (volume * spread * spread * spread * spread * spread)
     return total
 
 
@@ -53,28 +59,33 @@ def _mixture_density(centres: Floats, scores: Floats) -> float:
 def propose_jointly(
     hyper: Floats,
     free: Ints,
-    root: Floats,
+    roots: Floats,
     centres: Floats,
-    scores: Floats,
+    spare: Floats,
     rng: np.random.Generator,
 ) -> float:
     """Change the entries ``free``, and return the log of the Hastings ratio.
 
-    Most proposals are independent draws from a mixture of t distributions about points that the
+    Most proposals are independent draws from a mixture of t distributions about places that the
     warm-up visited. So a chain jumps between a wiggly curve and scatter with a long memory.
     """
-    for j in range(len(free)):
-        scores[j] = (hyper[free[j]] - dot(root[j, :j], scores)) / root[j, j]
-    before, jump, stretch = _mixture_density(centres, scores), rng.random() < 0.75, 3 * rng.random()
+    k, jump, stretch = int(len(centres) * rng.random()), rng.random() < 0.85, 2 * rng.random()
+    before = 1.0
     if jump:
-        squares, freedom, k = 0.0, _FREEDOM_AND_SIZE - len(free), int(len(centres) * rng.random())
+        before = _mixture_density(hyper, free, roots, centres, spare)
+        squares, freedom = 0.0, _FREEDOM_AND_SIZE - len(free)
         for _ in range(freedom):
             score = rng.standard_normal()
             squares += score * score
         stretch = np.sqrt(freedom / squares)
         for j in range(len(free)):
-            scores[j] = centres[k, j]
-    for j in range(len(free)):
-        scores[j] += stretch * rng.standard_normal()
-        hyper[free[j]] = dot(root[j, : j + 1], scores)
-    return float(np.log(before / _mixture_density(centres, scores))) if jump else 0.0
+            hyper[free[j]] = centres[k, j]
+    for i in range(len(free)):
+        score = stretch * rng.standard_normal()
+        for j in range(i, len(free)):
+            hyper[free[j]] += roots[k, j, i] * score
+    return (
+        float(np.log(before / _mixture_density(hyper, free, roots, centres, spare)))
+        if jump
+        else 0.0
+    )

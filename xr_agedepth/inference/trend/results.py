@@ -105,9 +105,7 @@ class Labeller:
     def log_likelihood(self, draws: Trace) -> xr.Dataset:
         density = draws.log_likelihood
         density -= np.log(self._standard.value_unit)
-        attrs = {
-            "long_name": "log density of the value given the others, its own age error integrated out"
-        }
+        attrs = {"long_name": "log density of the value given the others, over its own age error"}
         return draws_group({"value": ((ROW,), density, attrs)}, self._rows)
 
     def observed_data(self) -> xr.Dataset:

@@ -1,8 +1,8 @@
 """What the kernels of the samplers pass around. All of it is in standard units.
 
 In standard units the observed ages rise from -1 to 1, and the values have mean 0 and spread 1.
-No kernel allocates, because that doubles the time that Numba takes to compile it. So the arrays
-that they work in are here too.
+No kernel allocates, which spares Numba much of its compiling. So the arrays that they work in are
+here too. Kernels unpack a nested tuple once, since each look into one is slow to compile.
 """
 
 from typing import NamedTuple
@@ -130,8 +130,8 @@ class Tuning(NamedTuple):
     widths: Floats  # Spread of the intercept and of each slope.
     edges: Floats  # Of bins over the record, narrow where change points have been.
     free: Ints  # The entries of `hyper`, other than change points, that are unknown.
-    root: Floats  # Lower Cholesky factor of the width of their proposal.
-    centres: Floats  # (component, entry) of that proposal, divided by `root`.
+    roots: Floats  # For each component of their proposal, the Cholesky factor of its width.
+    centres: Floats
     carried_tries: int  # Proposals in a sweep that move the ages too. With none, no trajectory.
     tries: int  # Proposals that leave them.
     points_share: float  # Of the proposals, those that move change points.

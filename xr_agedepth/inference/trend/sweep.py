@@ -122,7 +122,7 @@ def _update_curve(
     """Steps 2 and 3. The first attempt keeps ``hyper``, and is the trajectory if there is one."""
     curve, samples, priors = problem
     scalars, (hyper, coefficients, errors), trial, given, noise, work, guide = chain
-    typical, sigma, _, edges, free, root, centres, carried_tries, tries, points_share = tuning
+    typical, sigma, _, edges, free, roots, centres, carried_tries, tries, points_share = tuning
     new_hyper, new_coefficients, new_errors = trial
     spare, density, jacobian = work.gap, 0.0, 0.0
     # Shared shifts take samples past a change point, so linearise again where they go.
@@ -133,7 +133,7 @@ def _update_curve(
         if attempt and rng.random() < points_share:
             hastings = propose_changepoints(new_hyper[state.SHAPE :], edges, rng)
         elif attempt:
-            hastings = propose_jointly(new_hyper, free, root, centres, guide.shared, rng)
+            hastings = propose_jointly(new_hyper, free, roots, centres, guide.shared, rng)
         prior = hyper_prior(curve, priors.tables, new_hyper)
         if not prior + hastings > -np.inf:
             continue
