@@ -22,8 +22,9 @@ def _():
     # What age errors do to a trend
 
     The record is simulated, so the true line is known. Ignoring age errors flattens the fitted
-    line, and more samples only make it more sure of the wrong slope. The very first fit compiles
-    the sampler, which takes about half a minute.
+    line, and more samples only make it more sure of the wrong slope. The model is the published
+    one, with independent age errors and independent scatter. The very first fit compiles the
+    sampler, which takes a few seconds.
     """)
 
 
@@ -50,7 +51,10 @@ def _(age_error, samples, seed, slope, value_error):
         value_error=value_error.value,
         seed=seed.value,
     )
-    fits = {choice: xa.fit_trend(**data.data_vars, age_errors=choice) for choice in CHOICES}
+    fits = {
+        choice: xa.fit_trend(**data.data_vars, age_errors=choice, scatter="independent")
+        for choice in CHOICES
+    }
     return data, fits
 
 

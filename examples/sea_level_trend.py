@@ -3,7 +3,6 @@
 Writes sea_level_rates.csv, sea_level_fit.nc and sea_level_trend.png into the current folder.
 """
 
-import arviz_stats
 import numpy as np
 import pandas as pd
 
@@ -21,16 +20,16 @@ gauge = pd.DataFrame({"age": years, "value": level, "value_error": 0.02})
 options = {"tide_gauges": gauge, "gia_rate": GIA, "grid": np.arange(200, 2001, 20)}
 fits = {
     model: core.agedepth.fit_trend("sea_level", model=model, **options)
-    for model in ("linear", "changepoint", "igp")
+    for model in ("changepoint", "igp")
 }
 print(fits["changepoint"].agedepth.summary(), end="\n\n")
-for model, fit in fits.items():
-    print(f"{model}: expected log predictive density {arviz_stats.loo(fit).elpd:.1f}")
+slope = fits["changepoint"].posterior["slope"]
+print(f"P(the rise sped up) = {float((slope.diff('segment') > 0).mean()):.3f}")
 
 centuries = {f"{start}s": (start, start + 100) for start in range(200, 2000, 100)}
 rate = 1000 * fits["igp"].agedepth.period_rate(centuries)
 faster = rate.sel(period="1900s") > rate.sel(period=slice(None, "1500s")).max("period")
-print(f"\nP(the 1900s rose faster than every century before 1600) = {float(faster.mean()):.3f}")
+print(f"P(the 1900s rose faster than every century before 1600) = {float(faster.mean()):.3f}")
 
 table = rate.quantile([0.025, 0.5, 0.975], ("chain", "draw")).T.to_pandas()
 table.rename(columns="mm/yr, {:.1%}".format).round(2).to_csv("sea_level_rates.csv")

@@ -20,7 +20,7 @@ from timing import duration, row, table, verdict
 import xr_agedepth as xa
 
 TRUE_AGE = (1.0, 2.0)
-TARGETS = {"linear": 10, "changepoint": 20, "gp": 50, "igp": 50}
+TARGETS = {"linear": 5, "changepoint": 20, "gp": 50, "igp": 50}
 
 
 def cpu_time(call, repeats=1):
@@ -59,7 +59,9 @@ def entrants(model, data):
 
 def compare(model, data):
     priors = peers.matched_priors(model, TRUE_AGE)
-    seconds, fit = cpu_time(partial(xa.fit_trend, **data, model=model, priors=priors), repeats=4)
+    seconds, fit = cpu_time(
+        partial(xa.fit_trend, **data, model=model, priors=priors, **peers.PUBLISHED), repeats=4
+    )
     ours = peers.scalars(fit["posterior"], model)
     speed = slowest(ours) / seconds
     row(model, "xr_agedepth", duration(seconds), f"{slowest(ours):,.0f}", f"{speed:,.0f}", "", "")
@@ -67,9 +69,10 @@ def compare(model, data):
     for name, sample in entrants(model, data):
         seconds, theirs = cpu_time(sample, repeats=1 if "gp" in model else 2)
         size, gap = slowest(theirs), worst_gap(ours, theirs)
-        if size > 100 and "waves" not in name:
-            assert gap < 0.4, f"{name} disagrees by {gap:.2f} sd"
-        ratio = verdict(speed * seconds / size, TARGETS[model], our_seconds)
+        ratio = "not converged"
+        if size > 100:
+            assert gap < 0.4 or "waves" in name, f"{name} disagrees by {gap:.2f} sd"
+            ratio = verdict(speed * seconds / size, TARGETS[model], our_seconds)
         row(
             "",
             name,

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from xr_agedepth._inputs.choices import as_seed
+from xr_agedepth._mcmc.autoregression import red_noise
 from xr_agedepth._types import Floats
 from xr_agedepth.chronology.core import make_core
 from xr_agedepth.chronology.proxies import attach
@@ -59,13 +60,21 @@ def _truth(curve: Curve) -> dict[str, Any]:
 
 
 def _table(
-    curve: Curve, samples: int, errors: tuple[float, float, float], rng: np.random.Generator
+    curve: Curve,
+    samples: int,
+    errors: tuple[float, float, float],
+    rng: np.random.Generator,
+    memory: float = 0.0,
 ) -> xr.Dataset:
     age_error, value_error, sigma = errors
-    if samples < 1 or not min(errors) >= 0:
-        raise ValueError("samples must be at least 1, and errors and sigma zero or more.")
+    if samples < 1 or not min(*errors, memory) >= 0:
+        raise ValueError("samples must be at least 1, and errors, sigma and memory zero or more.")
     true_age = np.sort(rng.uniform(0, _SPAN, samples))
-    value = curve(true_age)[0] + rng.normal(0, np.hypot(value_error, sigma), samples)
+    value = curve(true_age)[0] + rng.normal(
+        0, np.hypot(value_error, 0 if memory else sigma), samples
+    )
+    if memory:
+        value += sigma * red_noise((1, samples), np.exp(-np.diff(true_age) / memory), rng)[0]
     columns = {
         "age": (true_age + rng.normal(0, age_error, samples), age_attrs("CE")),
         "age_error": (np.full(samples, float(age_error)), {"units": "year"}),
@@ -87,6 +96,7 @@ def linear_trend(
     age_error: float = 100.0,
     value_error: float = 0.1,
     sigma: float = 0.05,
+    scatter_memory: float = 0.0,
     seed: int | None = 0,
 ) -> xr.Dataset:
     """A simulated table about a line, with true ages spread evenly at random over 0 to 2000 CE.
@@ -100,6 +110,8 @@ def linear_trend(
         Standard deviations of the independent errors that the table reports, in years and metres.
     sigma : float
         Standard deviation of further scatter in the values, which it does not report.
+    scatter_memory : float
+        Years in which the correlation of that scatter falls to 1/e. With 0 it is white noise.
     seed : int
 
     Returns
@@ -114,9 +126,8 @@ def linear_trend(
     2.0
     """
     curve = _piecewise(intercept, [slope], [])
-    return _table(
-        curve, samples, (age_error, value_error, sigma), np.random.default_rng(as_seed(seed))
-    )
+    rng = np.random.default_rng(as_seed(seed))
+    return _table(curve, samples, (age_error, value_error, sigma), rng, scatter_memory)
 
 
 def changepoint_trend(

@@ -52,7 +52,7 @@ def process(model, t, amplitude, length, start):
 
 
 def noise_covariance(draws):
-    sigma, memory, share = (np.reshape(draws[k], (-1, 1, 1)) for k in ("sigma", *SCATTER))
+    sigma, memory, share = (np.asarray(draws[k]).reshape(-1, 1, 1) for k in ("sigma", *SCATTER))
     red = np.exp(-np.abs(AGE[:, None] - AGE) / memory)
     return np.diag(VALUE_ERROR**2) + sigma**2 * (share * red + (1 - share) * np.eye(AGE.size))
 

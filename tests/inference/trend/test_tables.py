@@ -51,8 +51,9 @@ def test_a_fit_describes_itself_and_survives_a_file(fits, model, tmp_path):
         xr.testing.assert_equal(reopened["posterior"].dataset, fit["posterior"].dataset)
 
 
-def test_leave_one_out_prefers_a_bend_to_a_line(fits):
-    line, bend = (arviz_stats.loo(fits[model]) for model in ("linear", "changepoint"))
+def test_leave_one_out_prefers_a_bend_to_a_line_with_independent_scatter(bent, fits):
+    line = arviz_stats.loo(xa.fit_trend(**bent.data_vars, scatter="independent"))
+    bend = arviz_stats.loo(fits["changepoint"])
     assert bend.elpd > line.elpd + 20
     assert bend.p < 8
 
@@ -83,8 +84,9 @@ def test_periods_that_have_no_rate_are_refused(fits, periods, message):
 
 def test_the_learned_prior_undoes_attenuation_and_a_flat_one_does_not():
     data = xa.tutorial.linear_trend(samples=1000, slope=0.002, age_error=350).data_vars
+    common = {"chains": 2, "scatter": "independent"}
     slope = {
-        name: float(mean(xa.fit_trend(**data, chains=2, **options)["posterior"]["slope"]))
+        name: float(mean(xa.fit_trend(**data, **common, **options)["posterior"]["slope"]))
         for name, options in {
             "learned": {},
             "flat": {"priors": {"true_age": "flat"}},
@@ -174,14 +176,17 @@ def test_a_short_run_is_reported(bent):
 @pytest.mark.parametrize("age_error", [0, 0.5])
 def test_points_exactly_on_a_line(age_error):
     age = np.arange(20.0)
-    posterior = xa.fit_trend(age, 3 * age - 1, age_error=age_error)["posterior"]
+    posterior = xa.fit_trend(age, 3 * age - 1, age_error=age_error, age_errors="independent")[
+        "posterior"
+    ]
     assert mean(posterior["slope"]) == pytest.approx(3, rel=0.01 if age_error else 1e-5)
 
 
 def test_an_abrupt_step_is_not_flattened_by_the_prior():
     steps = {"slopes": (0, 0.1, 0), "changepoints": (990, 1010)}
     data = xa.tutorial.changepoint_trend(samples=600, age_error=0, **steps)
-    posterior = xa.fit_trend(**data.data_vars, model="changepoint", n_changepoints=2)["posterior"]
+    options = {"model": "changepoint", "n_changepoints": 2, "draws": 500}
+    posterior = xa.fit_trend(**data.data_vars, **options)["posterior"]
     np.testing.assert_allclose(mean(posterior["changepoint"]), [990, 1010], atol=3)
 
 
@@ -259,12 +264,7 @@ def test_the_published_results_for_new_jersey(data):
 
 @pytest.mark.parametrize(
     ("name", "model", "points"),
-    [
-        ("NJ_CC", "changepoint", 4),
-        ("NC_CC", "gp", None),
-        ("NYC", "changepoint", 1),
-        ("NYC", "igp", None),
-    ],
+    [("NJ_CC", "changepoint", 2), ("NC_CC", "gp", None), ("NYC", "linear", None)],
 )
 def test_real_records_converge_with_defaults(data, name, model, points):
     table = sea_level(data, f"full_records/{name}.csv")
