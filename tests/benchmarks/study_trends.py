@@ -23,7 +23,7 @@ from xr_agedepth._mcmc.diagnostics import ConvergenceWarning
 sys.path.append(str(Path(__file__).parents[1]))
 from rough_records import chronologies, signal
 
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 GRID = np.array([400.0, 700.0, 1000.0, 1300.0, 1600.0])
 SHORT = {"chains": 2, "draws": 300, "thin": 1, "grid": GRID}
 MARGIN = 1000  # Years of scatter before and after the record.
@@ -103,7 +103,7 @@ def heading():
     table(title, "model", "scatter", "design", "records", "rate", "level", "change point")
 
 
-def lines(runs=150):
+def lines(runs=100):
     heading()
     line = partial(compare, "linear", runs=runs)
     for kind in ("white", "red 100"):
@@ -121,10 +121,10 @@ def lines(runs=150):
     line("white", ages="dates", size=0.05, error=0.1, age_error=350)
 
 
-def curves(runs=60):
+def curves(runs=50):
     heading()
     for model in ("changepoint", "gp", "igp"):
-        compare(model, "white", runs // 2)
+        compare(model, "white", runs * 2 // 5)
         compare(model, "red 100", runs, published=False)
 
 
