@@ -77,10 +77,10 @@ def intervals(fit, curve, point):
         yield name, (np.mean((lower <= truth) & (truth <= upper)), np.mean(upper - lower))
 
 
-def compare(model, kind, runs, *, slope=0.002, published=True, **design):
+def compare(model, kind, runs, *, slope=0.002, published=True, first=FIRST_SEED, **design):
     """One row: the defaults, beside independent scatter on the same records."""
     found = defaultdict(list)
-    for seed in range(FIRST_SEED, FIRST_SEED + runs):
+    for seed in range(first, first + runs):
         rng = np.random.default_rng([seed, *f"{model} {kind} {slope} {design}".encode()])
         curve, point = true_curve(model, rng, slope)
         fitter = record(curve, rng, kind, **design)
@@ -121,11 +121,12 @@ def lines(runs=100):
     line("white", ages="dates", size=0.05, error=0.1, age_error=350)
 
 
-def curves(runs=50):
+def curves(runs=50, models=("changepoint", "gp", "igp")):
     heading()
-    for model in ("changepoint", "gp", "igp"):
-        compare(model, "white", runs * 2 // 5)
-        compare(model, "red 100", runs, published=False)
+    for model in models:
+        first = FIRST_SEED if model == "changepoint" else FIRST_SEED + 1000
+        compare(model, "red 100", runs, published=False, first=first)
+        compare(model, "white", runs * 2 // 5, first=first)
 
 
 def exact_curve(model, draws, data, age, rng):

@@ -22,10 +22,15 @@ _SHORTEST = 1 / 60  # Least length scale, over half the stretch on which a GP mu
 _NOISE_FLOOR = 1e-5
 _ROWS = ("intercept", "slope", "true_age", "sigma", "changepoint", "amplitude", "length_scale")
 _SCATTER = ("scatter_memory", "scatter_share")
-# The default prior of the memory gives this chance to one that is white noise at the spacing of the
-# samples, and spreads the rest evenly over the logarithm up to the span of the record. About a bent
-# curve it stops at a quarter of that, since slower change is what the curve is there to describe.
-_CHANCE_OF_WHITE = 0.85
+# The default prior of the memory: the chance of one that is white noise at the spacing of the
+# samples, and the longest, in spans of the record. It is log-uniform in between. Longer memories
+# could stand in for a bent curve, and would widen its intervals even where the noise is white.
+_MEMORY_PRIORS = {
+    "linear": (0.85, 1),
+    "changepoint": (0.85, 0.25),
+    "gp": (0.8, 0.5),
+    "igp": (0.8, 0.5),
+}
 _WHITE_MEMORIES = (1e-4, 0.1)  # In mean spacings.
 _PARAMETERS = {
     "linear": ("intercept", "slope", "sigma"),
@@ -213,9 +218,9 @@ def _scatter_tables(
     tables = np.zeros((2, 2, nodes))
     tables[:, 0] = scores = np.linspace(-1.01, 1.01, nodes) * state.MAX_SCORE
     if model.correlated:
-        longest = 1 if model.name == "linear" else 0.25
+        white, longest = _MEMORY_PRIORS[model.name]
         chance, ends = ndtr(scores), np.log(2 * np.r_[np.divide(_WHITE_MEMORIES, rows), longest])
-        tables[:, 1] = np.interp(chance, [0, _CHANCE_OF_WHITE, 1], ends), np.sqrt(chance)
+        tables[:, 1] = np.interp(chance, [0, white, 1], ends), np.sqrt(chance)
         if memory := priors.get("scatter_memory"):
             tables[0, 1] = np.log(np.maximum(memory.ppf(chance) / standard.age_unit, 1e-300))
         if share := priors.get("scatter_share"):
