@@ -52,6 +52,7 @@ def record(curve, rng, kind, *, ages="core", samples=80, size=1, error=0.3, thic
     if ages == "dates":
         true_age = np.sort(rng.uniform(0, 2000, samples))
     yearly = np.convolve(signal(kind, 2000 + 2 * MARGIN, rng), np.ones(thick) / thick, "same")
+    yearly -= np.exp(0.5) / 2.16 if kind == "skewed" else 0  # Its mean belongs to the curve.
     value = curve(true_age) + size * yearly[true_age.astype(int) + MARGIN]
     value += rng.normal(0, error, samples)
     if ages == "core":
@@ -109,8 +110,9 @@ def lines(runs=100):
     for kind in ("white", "red 100"):
         line(kind)
     alone = partial(line, published=False)
-    for kind in ("red 30", "red 300", "1/f", "skewed"):
+    for kind in ("red 30", "1/f", "skewed"):
         alone(kind)
+    alone("red 300", runs=4 * runs)
     alone("red 100", slope=0)
     alone("red 100", samples=25, thick=60)
     alone("red 100", error=1)
