@@ -95,9 +95,9 @@ def test_usual_tables_need_no_option_and_a_doubtful_one_asks():
 
 def test_a_table_of_one_core_is_nearly_as_unsure_as_its_ensemble():
     core = xa.tutorial.trend_core(samples=60, iterations=300)
-    whole = core.agedepth.fit_trend("sea_level", **SHORT)
+    whole = core.agedepth.fit_trend("sea_level", chains=2)
     columns = whole["observed_data"].to_dataset().drop_vars("depth").data_vars
-    table = xa.fit_trend(**columns, **SHORT)
+    table = xa.fit_trend(**columns, chains=2)
     assert table.attrs["age_errors"] == "correlated"
     assert 0.9 < table["posterior"]["slope"].std() / whole["posterior"]["slope"].std() < 1.4
 
@@ -106,7 +106,7 @@ def test_shared_errors_have_the_stated_correlation_and_spare_exact_ages():
     age = np.r_[np.linspace(0, 1000, 65), 1200]
     error = np.r_[np.linspace(10, 50, 65), 0]
     loadings = shared_errors({"age": age, "age_error": error})
-    lag = np.abs(age[:, None] - age) / 70
+    lag = np.abs(age[:, None] - age) / 90
     expected = (0.25 + 0.75 * (1 + lag) * np.exp(-lag)) * np.outer(error, error)
     np.testing.assert_allclose(loadings.T @ loadings, expected, rtol=0.03)
     assert ((loadings**2).sum(axis=0) <= error**2).all()

@@ -9,7 +9,7 @@ from xr_agedepth._types import Floats
 _FEWEST = 10  # Rows from which a pattern can be told from chance.
 # The correlation of a model's errors: a shift of the whole record, and a Matérn process (3/2).
 _COMMON_SHARE = 0.25
-_LENGTH = 0.07  # Of the span.
+_LENGTH = 0.09  # Of the span.
 _KNOTS = 65
 _FACTORS = 16  # They hold over 99% of the variance. The rest is taken as independent.
 
