@@ -20,6 +20,7 @@ _NAMES = {
     "date.sample": "coring_year",
     "n.supp": "n_supported",
     "ra.case": "radium",
+    "Al": "least_inventory",
 }
 
 

@@ -12,7 +12,7 @@ import xr_agedepth as xa
 DECAY = 0.03114
 ELBOWS = np.arange(0, 41.0, 5)
 BACON = {"thick": 5, "top": 0, "bottom": 40, "acc_mean": 10, "youngest": 2000, "oldest": 2200}
-PLUM = {"thick": 5, "bottom": 40, "acc_mean": 3, "coring_year": 1950}
+PLUM = {"thick": 5, "bottom": 40, "acc_mean": 3, "coring_year": 1950, "least_inventory": 0.1}
 #: The options that have no reference run. Breaks lie on elbows.
 DESIGNS = {
     "plain": BACON,

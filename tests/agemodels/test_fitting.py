@@ -70,7 +70,7 @@ def test_an_outlier_shows_in_its_misfit_and_does_not_bend_the_model():
 def test_the_dates_stay_through_a_change_of_scale_proxies_and_saving(core, tmp_path):
     proxies = pd.DataFrame({"depth": np.arange(5.0, 100), "x": np.arange(95.0)})
     changed = core.agedepth.with_proxies(proxies).agedepth.to_scale("CE")
-    changed.agedepth.to_netcdf(tmp_path / "core.nc")
+    changed.agedepth.save(tmp_path / "core.nc")
     again = xa.open_ensemble(tmp_path / "core.nc")
     for name in (name for name in core.coords if name.startswith("date_")):
         xr.testing.assert_equal(again[name], core[name])
@@ -148,7 +148,17 @@ def test_a_real_plum_file_goes_to_proxies_on_ages(data):
     folder = data / "dates/LL14"
     core = xa.fit_plum(folder / "dates.csv", dates=folder / "other_dates.csv")
     core = core.agedepth.with_proxies(data / "plum/LL14/LL14_proxies.csv")
-    expected = pd.read_csv(folder / "expected_independent.csv").iloc[5:-10]
-    error = core.agedepth.age_at(expected["depth"]).mean("iteration") - expected["mean"].to_numpy()
-    assert (np.abs(error) < 1.5 * expected["sd"].to_numpy()).all()
+    expected = pd.read_csv(folder / "expected_independent.csv").query("30 < depth < 190")
+    ages = core.agedepth.age_at(expected["depth"]).to_numpy().mean(axis=0)
+    np.testing.assert_array_less(np.abs(ages - expected["mean"]), expected["sd"])
     assert core.agedepth.resample().sizes["proxy"] == 6
+
+
+def test_plum_follows_compaction_below_the_last_excess_and_past_330_years():
+    depths, density = np.arange(1.0, 31), 0.08 * 1.06 ** np.arange(30)
+    truth = np.cumsum(density) * 450 / density.sum()
+    total = 15 - np.diff(3000 * np.exp(-0.03114 * np.append(0, truth))) / (10 * density)
+    table = profile().assign(density=density, sd=0.04 * total + 2, **{"210Pb": total})
+    ages = xa.fit_plum(table, coring_year=1950).agedepth.age_at(depths)
+    low, high = np.quantile(ages, [0.025, 0.975], axis=0)
+    assert ((low < truth) & (truth < high)).all()

@@ -47,8 +47,8 @@ def test_a_users_curve_and_an_offset_give_the_exact_normal_answer():
 
 def test_a_mixed_curve_lies_between_its_two_sources():
     land, sea = (xa.calibrate_radiocarbon(5200, 30, curve=c) for c in ("IntCal20", "Marine20"))
-    none, half = (xa.calibrate_radiocarbon(5200, 30, curve=xa.mixed_curve(s)) for s in (0, 0.5))
-    assert none["mean"].item() == pytest.approx(land["mean"].item(), abs=1)
+    whole, half = (xa.calibrate_radiocarbon(5200, 30, curve=xa.mixed_curve(s)) for s in (1, 0.5))
+    assert whole["mean"].item() == pytest.approx(land["mean"].item(), abs=1)
     assert half["mean"].item() == pytest.approx((land["mean"] + sea["mean"]).item() / 2, abs=60)
 
 

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from timing import row, table
 
@@ -38,6 +39,36 @@ def real_varves(cores=12):
             row(lake, count, *(f"{c:.1%} ({w:.0f} yr)" for c, w in found.mean(axis=0)), failed)
 
 
+def rough_profile(rng, compaction):
+    """A simulated profile whose rate of mass wanders, and whose density grows with depth."""
+    edges = np.arange(41.0)
+    density = 0.08 * compaction ** (edges[1:] / 40) * np.exp(rng.normal(0, 0.05, 40))
+    years = np.append(0, np.cumsum(density * np.exp(rng.normal(0, 0.12, 40).cumsum())))
+    years *= rng.uniform(200, 350) / years[-1]
+    total = 15 - np.diff(100 / 0.03114 * np.exp(-0.03114 * years)) / (10 * density)
+    error = 0.04 * total + 2
+    columns = {"depth": edges[1:], "density": density, "210Pb": rng.normal(total, error)}
+    columns |= {"sd": error, "thickness": 1, "226Ra": rng.normal(15, 2, 40), "sd 226Ra": 2}
+    return pd.DataFrame(columns), edges[1:], years[1:]
+
+
+def rough_profiles(cores=12, **options):
+    table(
+        f"Plum on {cores} simulated profiles: share of depths held, and width",
+        *("density at the bottom / top", "last 100 years", "100 to 200 years", "older"),
+    )
+    for compaction in (1, 4):
+        found = []
+        for seed in range(cores):
+            profile, depths, truth = rough_profile(np.random.default_rng(seed), compaction)
+            ages = xa.fit_plum(profile, coring_year=1950, **options).agedepth.age_at(depths)
+            low, high = np.quantile(ages, [0.025, 0.975], axis=0)
+            held, part = (low <= truth) & (truth <= high), np.minimum(truth // 100, 2)
+            found.append(pd.DataFrame({"held": held, "width": high - low, "part": part}))
+        means = pd.concat(found).groupby("part").mean().to_numpy()
+        row(compaction, *(f"{held:.1%} ({width:.0f} yr)" for held, width in means))
+
+
 def ranks(cores=40):
     table(
         f"Ranks of the true ages in {cores} cores drawn from the prior",
@@ -61,5 +92,5 @@ def ranks(cores=40):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or ("real_varves", "ranks"):
+    for name in sys.argv[1:] or ("real_varves", "rough_profiles", "ranks"):
         globals()[name]()

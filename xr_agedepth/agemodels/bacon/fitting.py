@@ -17,6 +17,7 @@ from xr_agedepth.chronology.depths import metres, parse_depth_units
 from xr_agedepth.io.dates.reading import as_dates
 
 MOST_DATES = 10_000
+_NO_INVENTORY = 1e-200  # Bq/m2, which is left after 15,000 years.
 
 
 def fit_bacon(
@@ -153,7 +154,7 @@ def fit_plum(
     supply_shape: float = 2,
     supported_mean: float = 10,
     supported_shape: float = 5,
-    least_inventory: float = 0.1,
+    least_inventory: float | None = None,
     **options: Any,
 ) -> xr.Dataset:
     """Fit the Plum age-depth model to a profile of total 210Pb, and to any other dates.
@@ -181,8 +182,9 @@ def fit_plum(
         The gamma prior of the supply of 210Pb, in Bq/m² a year.
     supported_mean, supported_shape : float
         The gamma prior of the supported activity, in Bq/kg.
-    least_inventory : float
+    least_inventory : float, optional
         At least this much excess 210Pb, in Bq/m², lies below the deepest slice that is modelled.
+        rplum's 0.1 keeps that slice younger than some 330 years. By default there is no such limit.
     **options
         Those of `fit_bacon`. The top is the surface, and has the age of coring.
 
@@ -197,7 +199,9 @@ def fit_plum(
     -----
     With a constant supply, a slice of mass ``m`` between the times ``t1`` and ``t2`` since coring
     has the activity ``supported + supply / (k * m) * (exp(-k * t1) - exp(-k * t2))``, where ``k =
-    0.03114`` a year. Its error is Student's t. There is no mixing. The ages have Bacon's prior.
+    0.03114`` a year. Its error is Student's t. There is no mixing. The ages have Bacon's prior. A
+    learned ``acc_mean`` is that at the top of its segment, and below it changes in proportion to
+    the dry density.
 
     References
     ----------
@@ -219,7 +223,8 @@ def fit_plum(
     if unknown := sorted(options.keys() - defaults.keys()):
         raise TypeError(f"fit_plum has no option {unknown[0]!r}, and nor has fit_bacon.")
     given = defaults | options
-    lead = LeadOptions(supply_mean, supply_shape, supported_mean, supported_shape, least_inventory)
+    least = _NO_INVENTORY if least_inventory is None else least_inventory
+    lead = LeadOptions(supply_mean, supply_shape, supported_mean, supported_shape, least)
     for name, value in lead._asdict().items():
         for_each(name, value, 1, "cores")
     found = read_profile(profile, coring_year, n_supported, radium, activity_units)

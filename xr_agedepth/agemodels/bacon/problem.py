@@ -99,6 +99,7 @@ def build_problem(
     free = slices._replace(
         top=breaks.slump_free(slices.top), bottom=breaks.slump_free(slices.bottom)
     )
+    centres = (free.top + free.bottom) / 2
     top, bottom, last = _extent(np.concatenate([true_depths, slices.bottom]), options, breaks)
     known = [depths, free.top, free.bottom, [top] * (options.oldest is not None)]
     hiatuses, boundaries = _inside(breaks, boundaries, np.concatenate(known))
@@ -111,7 +112,7 @@ def build_problem(
     )
     elbows = cutting.even_elbows(top, last, thick, spare=int(options.bottom is None))
     if options.thick is None:
-        elbows = cutting.refined(elbows, depths, (free.top + free.bottom) / 2, thinnest)
+        elbows = cutting.refined(elbows, depths, centres, thinnest)
     sections = cutting.with_breaks(elbows, hiatuses, boundaries)
 
     anchors = _anchors(dates, depths, slices, free, options.youngest)
@@ -133,6 +134,12 @@ def build_problem(
 
     learned = np.flatnonzero(np.isnan(given))
     members = [np.flatnonzero((sections.segment == k) & ~sections.is_gap) for k in learned]
+    for own in members if slices.top.size else ():
+        # Mass is laid down more steadily than depth is, so a learned mean follows the density.
+        density = slices.mass / (slices.bottom - slices.top)
+        middles = (sections.elbows[own] + sections.elbows[own + 1]) / 2
+        density = np.interp(middles, centres, density, right=np.median(density[-3:]))
+        means[own] *= density / density[0]
     in_cm = metres(parse_depth_units(unit) or "cm") / 0.01
     top_limits = _top_age_limits(options, dates, anchors)
     levels = [lead.supported_shape, lead.supported_shape / lead.supported_mean]

@@ -21,6 +21,7 @@ from xr_agedepth.agemodels.radiocarbon import Date, outlines
 from xr_agedepth.chronology.breaks import insert_slumps, with_hiatus
 from xr_agedepth.chronology.core import make_core
 from xr_agedepth.chronology.dates import with_dates
+from xr_agedepth.progress import compiling
 
 LEAST_ESS = 1000
 _FEWEST_DRAWS = 4000  # Convergence is judged on this many, however few are kept.
@@ -50,9 +51,11 @@ def run(
         checks = _checks(problem, draws)
         return (draws, checks), checks
 
-    (draws, checks), _ = converge(
-        BaconSampler(problem, sampling), sampling, judge, most_thin=_MOST_THIN, least_ess=LEAST_ESS
-    )
+    with compiling("the age model's sampler"):
+        sampler = BaconSampler(problem, sampling)
+        (draws, checks), _ = converge(
+            sampler, sampling, judge, most_thin=_MOST_THIN, least_ess=LEAST_ESS
+        )
     outcome = verdict(checks, _REMEDY, least_ess=LEAST_ESS, stacklevel=3)
     misfits = _misfits(problem, dates, draws[:, :: max(draws.shape[1] // 250, 1)])
     kept = draws[:, ::spacing][:, :each].reshape(-1, draws.shape[2])
