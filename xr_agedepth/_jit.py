@@ -16,6 +16,8 @@ from typing import Any, TypeVar, cast
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+_REORDERED = {"reassoc", "contract", "nsz", "arcp"}
+_BARE = {"fastmath": _REORDERED, "_nrt": False, "no_cfunc_wrapper": True}
 
 _IMPORT = re.compile(rb"^from (xr_agedepth[\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 
@@ -66,7 +68,7 @@ def inline_kernel(function: F) -> F:
 
 def summing_kernel(function: F) -> F:
     """A kernel whose sums may be reordered, so that they vectorise. Tests for NaN still work."""
-    return _compiler(fastmath={"reassoc", "contract", "nsz", "arcp"})(function)
+    return _compiler(fastmath=_REORDERED)(function)
 
 
 def leaf_kernel(function: F) -> F:
@@ -81,3 +83,13 @@ def leaf_kernel(function: F) -> F:
 def looping_kernel(function: F) -> F:
     """A large kernel that may not allocate, like a leaf, but is compiled only once."""
     return _compiler(_nrt=False)(function)
+
+
+def outer_kernel(function: F) -> F:
+    """A kernel that Python calls. It may not allocate, and its sums may be reordered."""
+    return _compiler(**_BARE)(function)
+
+
+def inner_kernel(function: F) -> F:
+    """Such a kernel for other kernels only. With no entry point for Python it compiles faster."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, error_model="numpy", **_BARE)(function))

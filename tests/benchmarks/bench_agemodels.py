@@ -8,6 +8,7 @@ import dask
 import numpy as np
 import pandas as pd
 from dated_cores import CASES, fit_case, simulated_dates
+from prior_cores import intcal
 from timing import duration, row, table, verdict
 
 import xr_agedepth as xa
@@ -37,6 +38,42 @@ def real_cores():
         row(case, duration(seconds), round(core.min_ess_bulk), verdict(ratio, target, seconds))
 
 
+def beside_nutpie(case="MSB2K"):
+    """The same model in PyMC. Compiling it is not counted."""
+    import arviz_stats
+    import nutpie
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    seconds, core = cpu_time(fit_case, DATA, case)
+    elbows, thick = core["depth"].to_numpy(), core.thick
+    k = np.arange(elbows.size - 1)
+    with pm.Model() as model:
+        kept = pm.Beta("memory", 5, 5) ** thick
+        fresh = pm.Gamma("fresh", 1.5, 1.5 / core.attrs["acc_mean"][0], shape=k.size)
+        weights = np.triu(np.ones((k.size, k.size))) * kept ** np.maximum(k - k[:, None], 0)
+        pace = weights @ (fresh * (1 - kept * (k < k[-1])))
+        top = pm.Flat("top", initval=float(core["age"][:, 0].mean()))
+        pm.Deterministic("ages", top + thick * pt.cumsum(pace))
+        above = np.clip(core["date_depth"].to_numpy()[:, None] - elbows[:-1], 0, thick)
+        grid = np.arange(20_000.0)
+        age = pt.clip(top + above @ pace, 0, grid[-2])
+        year = pt.floor(age).astype("int64")
+        mean, spread = (pt.as_tensor(np.interp(grid, intcal()[0], x)) for x in intcal()[1:])
+        mean, spread = (x[year] + (age - year) * (x[year + 1] - x[year]) for x in (mean, spread))
+        variance = core["date_error"].to_numpy() ** 2 + spread**2
+        residual = core["date_value"].to_numpy() - mean
+        pm.Potential("dates", -3.5 * pt.log(4 + residual**2 / (2 * variance)).sum())
+    compiled = nutpie.compile_pymc_model(model)
+    theirs, trace = cpu_time(nutpie.sample, compiled, chains=4, cores=1, progress_bar=False, seed=0)
+    ages = trace.posterior["ages"].to_numpy()
+    ess = arviz_stats.ess(ages, chain_axis=0, draw_axis=1).min()
+    apart = np.abs(ages.mean((0, 1)) - core["age"][:, 1:].mean("iteration")) / ages.std((0, 1))
+    table(f"{case} in nutpie", "CPU time", "least ESS", "means differ by", "ours is faster by")
+    ratio = core.min_ess_bulk / seconds / (ess / theirs)
+    row(duration(theirs), round(ess), f"{float(apart.max()):.2f} sd", verdict(ratio, 10, seconds))
+
+
 def large_jobs():
     table("Simulated cores", "job", "CPU time", "R-hat", "peak memory so far")
     for job, count, options in [
@@ -61,5 +98,6 @@ def main():
     print("First use:", duration(cpu_time(xa.fit_bacon, dates(6))[0]))
     if DATA.exists():
         real_cores()
+        beside_nutpie()
     large_jobs()
     many_cores()

@@ -1,31 +1,9 @@
 """Linear algebra on small matrices, where calls to BLAS would cost more than the arithmetic."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
-from xr_agedepth._jit import _compiler
+from xr_agedepth._jit import inner_kernel
 from xr_agedepth._types import Floats
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_OPTIONS = {
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
-
-
-def outer_kernel(function: F) -> F:
-    """A kernel that Python calls. It may not allocate, and its sums may be reordered."""
-    return _compiler(**_OPTIONS)(function)
-
-
-def inner_kernel(function: F) -> F:
-    """Such a kernel for other kernels only. With no entry point for Python it compiles faster."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, error_model="numpy", **_OPTIONS)(function))
 
 
 @inner_kernel

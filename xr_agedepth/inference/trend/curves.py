@@ -7,8 +7,9 @@ covariance within a few millionths of the squared-exponential one at any length 
 
 import numpy as np
 
+from xr_agedepth._jit import inner_kernel, outer_kernel
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.inference.trend.algebra import add, inner_kernel, outer_kernel
+from xr_agedepth.inference.trend.algebra import add
 from xr_agedepth.inference.trend.state import GP, PIECEWISE, SHAPE, Curve
 
 _MARGIN = 2.6  # Length scales between the ages and the walls of the box.

@@ -7,10 +7,11 @@ of the values on the basis, with normal priors. `scatter.whiten` makes its noise
 
 import numpy as np
 
+from xr_agedepth._jit import inner_kernel
 from xr_agedepth._mcmc.priors import log_prior
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend import state
-from xr_agedepth.inference.trend.algebra import add, assign, dot, inner_kernel, regress, solve_upper
+from xr_agedepth.inference.trend.algebra import add, assign, dot, regress, solve_upper
 from xr_agedepth.inference.trend.curves import basis
 from xr_agedepth.inference.trend.scatter import set_noise, whiten
 from xr_agedepth.inference.trend.state import (

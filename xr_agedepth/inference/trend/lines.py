@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xr_agedepth._jit import outer_kernel
 from xr_agedepth._mcmc.chains import Sampling, generators
 from xr_agedepth._mcmc.independence import IndependenceSampler
 from xr_agedepth._mcmc.priors import look_up
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend import state
-from xr_agedepth.inference.trend.algebra import add, outer_kernel, regress, solve_upper
+from xr_agedepth.inference.trend.algebra import add, regress, solve_upper
 from xr_agedepth.inference.trend.likelihood import log_normal
 from xr_agedepth.inference.trend.population import first_given, log_population_prior, shrink_ages
 from xr_agedepth.inference.trend.problem import free_scatter, into_support, scatter_of

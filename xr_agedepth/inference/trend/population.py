@@ -6,8 +6,9 @@ that (Kelly 2007, Astrophysical Journal 665, 1489).
 
 import numpy as np
 
+from xr_agedepth._jit import inner_kernel
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.trend.algebra import inner_kernel, log_product
+from xr_agedepth.inference.trend.algebra import log_product
 from xr_agedepth.inference.trend.state import NORMAL, TRUE_AGE, Given, Problem, Samples
 
 _MEAN_VARIANCE = 100.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from xr_agedepth._jit import inner_kernel
 from xr_agedepth._types import Floats, Ints
-from xr_agedepth.inference.trend.algebra import inner_kernel
 
 _FREEDOM_AND_SIZE = 10  # A component's degrees of freedom plus its dimensions.
 

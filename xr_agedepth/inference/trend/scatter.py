@@ -7,8 +7,9 @@ Stochastic Differential Equations). It runs along the observed ages, which stay 
 
 import numpy as np
 
+from xr_agedepth._jit import inner_kernel
 from xr_agedepth._types import Floats
-from xr_agedepth.inference.trend.algebra import inner_kernel, log_product
+from xr_agedepth.inference.trend.algebra import log_product
 from xr_agedepth.inference.trend.state import Noise, Samples
 
 _FORGOTTEN = 16.0  # Memories after which the correlation counts as zero.

@@ -25,10 +25,10 @@ collapsed Gibbs step (van Dyk and Park 2008, Journal of the American Statistical
 
 import numpy as np
 
-from xr_agedepth._jit import inline_kernel
+from xr_agedepth._jit import inline_kernel, outer_kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend import state
-from xr_agedepth.inference.trend.algebra import assign, dot, outer_kernel
+from xr_agedepth.inference.trend.algebra import assign, dot
 from xr_agedepth.inference.trend.curves import basis
 from xr_agedepth.inference.trend.density import (
     age_prior,
