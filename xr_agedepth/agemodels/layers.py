@@ -105,4 +105,4 @@ def _chances(name: str, given: ArrayLike, order: Any) -> Floats:
         raise ValueError(
             f"{name} is a chance for each layer, as 0.01 for 1%: one number, or one for each depth."
         )
-    return np.broadcast_to(chances, order.shape).take(order[1:])
+    return np.asarray(np.broadcast_to(chances, order.shape)[order[1:]])

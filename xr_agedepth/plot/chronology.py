@@ -108,7 +108,8 @@ def _with_row_above(count: int, ax: Target, figsize: Size) -> Panels:
         return Panels(layout.given_axes(ax, 1 + count))
     figure = layout.new_figure(figsize, (layout.WIDTH, 7.0))
     rows = figure.add_gridspec(2, height_ratios=[1, 4.5])
-    small = [figure.add_subplot(cell) for cell in rows[0].subgridspec(1, count)]
+    cells = rows[0].subgridspec(1, count)
+    small = [figure.add_subplot(cells[k]) for k in range(count)]
     return Panels([figure.add_subplot(rows[1]), *small], figure)
 
 

@@ -101,7 +101,7 @@ def build_problem(
     )
     centres = (free.top + free.bottom) / 2
     top, bottom, last = _extent(np.concatenate([true_depths, slices.bottom]), options, breaks)
-    known = [depths, free.top, free.bottom, [top] * (options.oldest is not None)]
+    known = [depths, free.top, free.bottom, np.full(int(options.oldest is not None), top)]
     hiatuses, boundaries = _inside(breaks, boundaries, np.concatenate(known))
 
     thinnest = float((slices.bottom - slices.top).min()) if slices.top.size else 0.0
