@@ -73,7 +73,9 @@ def test_the_dates_stay_through_a_change_of_scale_proxies_and_saving(core, tmp_p
     changed.agedepth.save(tmp_path / "core.nc")
     again = xa.open_ensemble(tmp_path / "core.nc")
     for name in (name for name in core.coords if name.startswith("date_")):
-        xr.testing.assert_equal(again[name], core[name])
+        xr.testing.assert_equal(again[name], changed[name])
+    np.testing.assert_array_equal(again["date_value"], DATES["age"])
+    np.testing.assert_allclose(again["date_calibrated_age"], 1950 - core["date_calibrated_age"])
     cube = again.agedepth.resample()
     assert not [name for name in cube.coords if name.startswith("date")]
     assert cube.agedepth.summary().compute().sizes["age"] > 10

@@ -62,7 +62,7 @@ def test_a_real_run_is_rebuilt_from_its_table_of_ages(data, run):
         ours, theirs = (
             (a[:, lag:] - a[:, :-lag]).std(0) for a in (rebuilt["age"].to_numpy(), real)
         )
-        assert 1 / 1.5 < np.nanmedian(ours / theirs) < 1.5
+        assert 1 / 1.5 < np.median(ours[theirs > 0] / theirs[theirs > 0]) < 1.5
 
 
 def test_undatables_summary_is_read(data):

@@ -15,8 +15,8 @@ import xr_agedepth as xa
 from xr_agedepth._lazy import chunks, in_place, memory
 from xr_agedepth._lazy.arrays import by_iteration
 from xr_agedepth._lazy.recompute import recompute
-from xr_agedepth.chronology import resampling
 from xr_agedepth.chronology.curves import Curves
+from xr_agedepth.chronology.interpolation import Interpolation
 
 GRID = np.linspace(0, 2000, 30)
 
@@ -36,13 +36,13 @@ def small_blocks(monkeypatch):
 @pytest.fixture
 def made(monkeypatch):
     """The sizes of the parts of cubes that are made."""
-    sizes, fill = [], resampling._Resampling.fill
+    sizes, fill = [], Interpolation.fill
 
     def counting(*arguments):
         sizes.append(arguments[-1].size)
         fill(*arguments)
 
-    monkeypatch.setattr(resampling._Resampling, "fill", staticmethod(counting))
+    monkeypatch.setattr(Interpolation, "fill", staticmethod(counting))
     return sizes
 
 

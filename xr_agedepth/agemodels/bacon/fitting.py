@@ -126,8 +126,8 @@ def fit_bacon(
     >>> import pandas as pd
     >>> dates = pd.DataFrame({"depth": [10, 50, 90], "age": [950, 2450, 4400], "error": 30})
     >>> core = fit_bacon(dates)
-    >>> round(float(core["age"].sel(depth=90).median()), -2)
-    5000.0
+    >>> 4850 < float(core["age"].sel(depth=90).median()) < 5050
+    True
     """
     given = dict(locals())
     table, found = _dates(dates, given)

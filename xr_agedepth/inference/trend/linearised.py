@@ -7,12 +7,12 @@ it may not depend on the ages that it moves.
 
 import numpy as np
 
+from xr_agedepth._jit import inner_kernel
 from xr_agedepth._types import Floats
 from xr_agedepth.inference.trend.algebra import (
     add,
     assign,
     dot,
-    inner_kernel,
     log_product,
     regress,
     solve_upper,
