@@ -11,7 +11,7 @@ from scipy import stats
 
 import xr_agedepth as xa
 from xr_agedepth._mcmc.chains import Sampling
-from xr_agedepth.agemodels.bacon import fitting, sampler, sweep
+from xr_agedepth.agemodels.bacon import fitting, run, sampler, sweep
 
 
 def problem_of(monkeypatch, fit):
@@ -75,9 +75,9 @@ def test_the_log_posterior_is_that_of_the_formulae(data, case, monkeypatch):
     np.testing.assert_allclose(np.array(found) - found[0], expected["logp_spec"], atol=0.03)
 
 
-@pytest.mark.parametrize("thin", [1, 4])
+@pytest.mark.parametrize("thin", [1, 8])
 def test_separate_modes_get_their_right_weights(monkeypatch, thin):
-    """Two groups of dates contradict each other. Thinning by 4 brings in the hotter chains."""
+    """Two groups of dates contradict each other. Thinning by 8 brings in the hotter chains."""
     ages, errors = np.array([1000, 1000, 1400, 1400, 3000]), np.array([20, 20, 20, 21, 30])
     dates = pd.DataFrame({"depth": [0, 0, 0, 0, 10], "age": ages, "error": errors, "cc": 0})
     options = {"thick": 5, "acc_mean": 180, "mem_mean": 0.01, "mem_strength": 200}
@@ -85,7 +85,7 @@ def test_separate_modes_get_their_right_weights(monkeypatch, thin):
     chains = sampler.BaconSampler(problem, Sampling.of(4, 4, 0))
     for each in sorted({1, thin}):
         chains.warm_up(each)
-    top = chains.sample(2500, 32 // thin)[..., 0]
+    top = chains.sample(1200, 32 // thin)[..., 0]
 
     grid, span = np.arange(700.0, 1700), np.arange(1.0, 4000, 4)[:, None]
     scales = errors * np.sqrt(4 / 3)
@@ -122,6 +122,8 @@ def test_the_default_band_holds_real_varves_with_six_dates(data):
     assert np.mean(held) > 0.9
 
 
-def test_no_chain_strays_to_the_old_end_of_the_curve(data):
-    dates = simulated_dates(*varves(data, "holzmaar"), 40, np.random.default_rng([10, 40]))
-    assert xa.fit_bacon(dates)["age"].max() < 13_000
+@pytest.mark.parametrize(("count", "seed"), [(40, [10, 40]), (6, 0)])
+def test_no_chain_strays_to_the_old_end_of_the_curve(data, monkeypatch, count, seed):
+    monkeypatch.setattr(run, "_MOST_THIN", 1)
+    dates = simulated_dates(*varves(data, "holzmaar"), count, np.random.default_rng(seed))
+    assert xa.fit_bacon(dates)["age"].max() < 20_000

@@ -19,14 +19,20 @@ _MOST_CELLS = 60_000
 _FAR = 1e9  # Years.
 
 
-def extended(curve: Curve) -> Curve:
+def extended(curve: Curve, dates: Sequence[Date]) -> Curve:
     """A curve that goes on for ever, as the true one roughly does.
 
     Beyond its old end it rises a year a year. The bomb tests, from 1955 on, give ages far below any
     in an atmospheric curve. Any other stays level at its young end.
+
+    It is cut far beyond the oldest of the ``dates``. The large errors near a curve's old end would
+    otherwise make any date fit a little better there, and hold a chain that had strayed so far.
     """
     if curve.name == CALENDAR:
         return curve._replace(ages=np.array([0, _FAR]), mean=np.array([0, _FAR]))
+    reach = 2 * max(date.value + date.error for date in dates) + 5000
+    kept = slice(max(np.searchsorted(np.maximum.accumulate(curve.mean), reach), 1) + 1)
+    curve = Curve(curve.name, curve.ages[kept], curve.mean[kept], curve.error[kept])
     ages, mean = [curve.ages[0] - 1], [curve.mean[0]]
     if curve.lacks_bomb_years:
         ages, mean = [-11, -10, -5.001], [-1000, -1000, curve.mean[0]]
@@ -43,7 +49,7 @@ def _curve_tables(dates: Sequence[Date]) -> dict[str, Any]:
     rows, cells, index = [np.empty((0, 5))], [np.empty(0, np.int32)], {}
     for date in dates:
         if date.curve.name not in index:
-            _, ages, mean, error = extended(date.curve)
+            _, ages, mean, error = extended(date.curve, dates)
             step = max((ages[-2] - ages[0]) / _MOST_CELLS, 1)
             starts = np.arange(ages[0], ages[-2] + step, step)
             first = sum(map(len, cells))

@@ -134,7 +134,7 @@ def _misfits(problem: Problem, dates: Sequence[Date], draws: Floats) -> Floats:
     share = evidence.offsets / prior.thickness[section]
     ages = draws[:, section] + share * (draws[:, section + 1] - draws[:, section])
     curves = {date.curve.name: date.curve for date in dates}
-    curves = {name: extended(curve) for name, curve in curves.items()}
+    curves = {name: extended(curve, dates) for name, curve in curves.items()}
     expected, spread = np.zeros((2, len(draws), len(evidence.observed)))
     for j, date in enumerate(dates):
         own = ages[:, evidence.date_point[j]]

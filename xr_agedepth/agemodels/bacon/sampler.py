@@ -40,7 +40,7 @@ class BaconSampler:
         if not self._is_warm:
             side_by_side(self._anneal, len(self._rngs))
             self._is_warm = True
-        elif thin > 2 and len(self._ladders[0]) == 1 and self._problem.has_wiggles:
+        elif thin > 4 and len(self._ladders[0]) == 1 and self._problem.has_wiggles:
             ratio = np.exp(-min(1.5 / np.sqrt(self._problem.evidence.date_point.size), 0.6))
             for ladder in self._ladders:
                 ladder += [_heated(ladder[0], ratio**k) for k in range(1, _TEMPERATURES)]
