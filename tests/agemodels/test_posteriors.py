@@ -42,12 +42,18 @@ def test_real_cores_agree_with_an_independent_sampler(data, case):
     if case == "RLGH3_hiatus":
         settings = json.loads((data / "dates" / case / "settings.json").read_text())["settings"]
         expected = expected[(expected["depth"] - settings["hiatus.depths"]).abs() > 10]
+    if case == "postbomb_sim":
+        # One date may lie on the other flank of the bomb peak. The two references disagree on how
+        # often, which moves the means and sds there, but not the medians.
+        near = expected[expected["depth"].between(19, 27)]
+        medians = np.median(core.agedepth.age_at(near["depth"]), axis=0)
+        np.testing.assert_array_less(np.abs(medians - near["q500"]), 0.15 * near["sd"])
+        expected = expected.drop(near.index)
     ages = core.agedepth.age_at(expected["depth"]).to_numpy()
     # The reference lets Plum's top drift by a week, and here it has the age of coring.
     allowed = np.maximum(0.15 * expected["sd"], 0.03)
     np.testing.assert_array_less(np.abs(ages.mean(axis=0) - expected["mean"]), allowed)
-    # Student's tails let a few far draws move the sd of a bomb date's age by a sixth.
-    np.testing.assert_allclose(ages.std(0), expected["sd"], 0.2 if "bomb" in case else 0.15)
+    np.testing.assert_allclose(ages.std(axis=0), expected["sd"], rtol=0.15)
     assert core.max_r_hat <= 1.01
     assert core.min_ess_bulk >= 1000
 

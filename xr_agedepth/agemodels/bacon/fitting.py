@@ -17,6 +17,8 @@ from xr_agedepth.chronology.depths import metres, parse_depth_units
 from xr_agedepth.io.dates.reading import as_dates
 
 MOST_DATES = 10_000
+# Plum's sections are thin and many, and under Bacon's prior their errors would cancel too soon.
+_WANDERING = {"acc_shape": 0.8, "mem_mean": 0.7}
 _NO_INVENTORY = 1e-200  # Bq/m2, which is left after 15,000 years.
 
 
@@ -186,7 +188,8 @@ def fit_plum(
         At least this much excess 210Pb, in Bq/m², lies below the deepest slice that is modelled.
         rplum's 0.1 keeps that slice younger than some 330 years. By default there is no such limit.
     **options
-        Those of `fit_bacon`. The top is the surface, and has the age of coring.
+        Those of `fit_bacon`. The top is the surface, and has the age of coring. Without
+        ``acc_mean``, the defaults are ``acc_shape=0.8`` and ``mem_mean=0.7``.
 
     Returns
     -------
@@ -222,7 +225,7 @@ def fit_plum(
     defaults = fit_bacon.__kwdefaults__ or {}
     if unknown := sorted(options.keys() - defaults.keys()):
         raise TypeError(f"fit_plum has no option {unknown[0]!r}, and nor has fit_bacon.")
-    given = defaults | options
+    given = defaults | (_WANDERING if options.get("acc_mean") is None else {}) | options
     least = _NO_INVENTORY if least_inventory is None else least_inventory
     lead = LeadOptions(supply_mean, supply_shape, supported_mean, supported_shape, least)
     for name, value in lead._asdict().items():
