@@ -82,7 +82,7 @@ def _moving_chunks(shape: tuple[int, ...], first: Ints, last: Ints) -> Chunks:
     needed = max(last[part].max() + 1 - first[part].min() for _, (part,) in blocks((along,)))
     # Whole columns are summarised in one pass. Where they do not fit, the fewer the better.
     series = sizes.LARGE_BLOCK // (needed * iterations) or sizes.STREAMED_COLUMNS // along[0]
-    others = sizes.plan_chunks(rest, most=series)
+    others = sizes.plan_chunks(rest, most=int(series))
     rows = sizes.LARGE_BLOCK // (needed * prod(c[0] for c in others))
     return (sizes.split(iterations, int(rows)), along, *others)
 

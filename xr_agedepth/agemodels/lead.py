@@ -140,7 +140,7 @@ def _level_tail(value: Floats, error: Floats) -> int:
     for count in range(1, value.size - 1):
         weights = error[:count] ** -2
         mean = np.average(value[:count], weights=weights)
-        scatter = max(1, weights @ (value[:count] - mean) ** 2 / max(count - 1, 1))
+        scatter = max(1, float(weights @ (value[:count] - mean) ** 2) / max(count - 1, 1))
         spread = np.sqrt(scatter * (error[count : count + 2] ** 2 + 1 / weights.sum()))
         if (value[count : count + 2] > mean + 2 * spread).all():
             break

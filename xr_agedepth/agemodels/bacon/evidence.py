@@ -31,7 +31,7 @@ def extended(curve: Curve, dates: Sequence[Date]) -> Curve:
     if curve.name == CALENDAR:
         return curve._replace(ages=np.array([0, _FAR]), mean=np.array([0, _FAR]))
     reach = 2 * max(date.value + date.error for date in dates) + 5000
-    kept = slice(max(np.searchsorted(np.maximum.accumulate(curve.mean), reach), 1) + 1)
+    kept = slice(max(int(np.searchsorted(np.maximum.accumulate(curve.mean), reach)), 1) + 1)
     curve = Curve(curve.name, curve.ages[kept], curve.mean[kept], curve.error[kept])
     ages, mean = [curve.ages[0] - 1], [curve.mean[0]]
     if curve.lacks_bomb_years:

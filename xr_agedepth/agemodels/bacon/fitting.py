@@ -18,7 +18,7 @@ from xr_agedepth.io.dates.reading import as_dates
 
 MOST_DATES = 10_000
 # Plum's sections are thin and many, and under Bacon's prior their errors would cancel too soon.
-_WANDERING = {"acc_shape": 0.8, "mem_mean": 0.7}
+_WANDERING: dict[str, Any] = {"acc_shape": 0.8, "mem_mean": 0.7}
 _NO_INVENTORY = 1e-200  # Bq/m2, which is left after 15,000 years.
 
 

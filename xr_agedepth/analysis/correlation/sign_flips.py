@@ -70,4 +70,4 @@ def _flips_first(x: Floats, y: Floats, pairs: list[Pair]) -> bool:
 
 @lru_cache(maxsize=1)
 def _signs(seed: int) -> Floats:
-    return np.random.default_rng(seed).choice([-1.0, 1.0], (_GROUPS, _FLIPS))
+    return np.random.default_rng(seed).choice(np.array([-1.0, 1.0]), (_GROUPS, _FLIPS))

@@ -19,7 +19,7 @@ def even_positions(ages: Floats) -> Floats:
         return np.zeros(ages.size)
     steps = round((ages[-1] - ages[0]) / np.median(np.diff(ages)))
     even = np.linspace(ages[0], ages[-1], min(steps + 1, _MOST_REFINED * ages.size))
-    return np.interp(even, ages, np.arange(ages.size)).round(6)
+    return np.asarray(np.interp(even, ages, np.arange(ages.size)).round(6))
 
 
 def on_even_grid(rows: Floats, positions: Floats) -> Floats:

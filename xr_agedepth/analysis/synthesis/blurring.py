@@ -111,7 +111,7 @@ def _blurring(rows: Floats, mean: Floats, bands: Bands) -> list[Floats]:
     true_power -= 2 * share * nugget
     coherence = np.minimum(sampling**2 * true_power / seen, 1)
 
-    fitting = known.size / (_ERRORS_PER_STRETCH * max(np.exp(typical), 2))
+    fitting = known.size / (_ERRORS_PER_STRETCH * max(float(np.exp(typical)), 2))
     parts = np.array_split(known, int(np.clip(fitting, 1, _MOST_STRETCHES)))
     local = []
     for part in parts:
