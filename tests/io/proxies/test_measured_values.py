@@ -30,7 +30,7 @@ def test_any_number_can_be_declared_as_a_code(read, code):
 
 def test_names_of_settings_are_proxies_away_from_a_scanner(read):
     found = read("depth,MSE,current,valid\n1,2,3,40\n2,3,4,0\n")
-    assert found.to_array().values.tolist() == [[2, 3], [3, 4], [40, 0]]
+    assert found.to_dataarray().values.tolist() == [[2, 3], [3, 4], [40, 0]]
 
 
 @pytest.mark.parametrize("code", ["999999", "-99.99", "999.999", "-1"])

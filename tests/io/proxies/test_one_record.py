@@ -159,7 +159,7 @@ def test_a_taxon_that_a_count_leaves_out_is_zero_and_a_measurement_is_missing(re
         "4,300,NISP,230,pollen,1,Pinus,92,30,Lake,45.1\n"
     )
     assert list(found.data_vars) == ["Pinus", "Betula", "LOI"]
-    np.testing.assert_array_equal(found.to_array(), [[210, 230], [50, 0], [31, np.nan]])
+    np.testing.assert_array_equal(found.to_dataarray(), [[210, 230], [50, 0], [31, np.nan]])
     assert [found[name].attrs["units"] for name in found] == ["NISP", "NISP", "percent"]
 
 
@@ -183,7 +183,7 @@ def test_a_long_table_keeps_replicates_errors_and_detection_limits(read):
     found = read(text, below_detection="half")
     np.testing.assert_array_equal(found["sample_depth"], [1, 1, 2])
     np.testing.assert_array_equal(
-        found[["Ca", "Fe", "Ca_sd", "Fe_sd"]].to_array(),
+        found[["Ca", "Fe", "Ca_sd", "Fe_sd"]].to_dataarray(),
         [[1.5, 1.7, 2.5], [0.1, np.nan, 0.5], [1, 2, 4], [3, np.nan, 5]],
     )
 

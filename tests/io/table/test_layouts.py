@@ -26,7 +26,7 @@ PINUS, BETULA = "120,135,,160", "40,32,55,61"
 def check_pollen(found):
     assert list(found.data_vars) == ["Pinus", "Betula"]
     np.testing.assert_array_equal(found["sample_depth"], [10.5, 20.5, 30.5, 40.5])
-    np.testing.assert_array_equal(found.to_array(), [[120, 135, np.nan, 160], [40, 32, 55, 61]])
+    np.testing.assert_array_equal(found.to_dataarray(), [[120, 135, np.nan, 160], [40, 32, 55, 61]])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_tables_under_each_other_are_chosen_by_number(read):
     )
     with pytest.raises(ValueError, match=r"table=: 0 \(line 5: Depth, TaxonA, TaxonB\); 1"):
         read(text)
-    assert read(text, table=0).to_array().values.tolist() == [[12, 14], [3, 4]]
+    assert read(text, table=0).to_dataarray().values.tolist() == [[12, 14], [3, 4]]
     assert read(text, table=1)["TaxonC"].to_series().to_dict() == {1: 7, 2: 8}
     with pytest.raises(ValueError, match="has no table 2"):
         read(text, table=2)
